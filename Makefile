@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-slow lint benchmark
+
+demo: .venv/runtime
+	mkdir -p build
+	$(BIN)/faultroute sweep hypercube:10 -r sra -r greedy -r dfs --rates 0:0.7:0.1 --trials 100000 --plot build/demo.png
+
+test: .venv/dev
+	$(BIN)/pytest -q -n auto --dist loadfile -m "not slow"
+
+test-slow: .venv/dev
+	$(BIN)/pytest -q -m slow
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: .venv/dev
+	$(BIN)/python -m benchmarks
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/runtime: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+.venv/dev: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[dev]"
+	touch $@ .venv/runtime

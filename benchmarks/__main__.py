@@ -1,0 +1,12 @@
+import sys
+
+from benchmarks.harness import Unavailable
+from faultroute.support.catalog import Catalog
+
+benchmarks = Catalog("benchmark", "benchmarks")
+for name in sys.argv[1:] or [name for name in benchmarks.names() if name != "harness"]:
+    print(f"\n{name}: {benchmarks.summary(name)}", flush=True)
+    try:
+        benchmarks.load(name).run()
+    except Unavailable as reason:
+        print(f"  skipped: {reason}")

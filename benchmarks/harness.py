@@ -1,0 +1,69 @@
+"""Timing and reporting. A benchmark is a module with a one-line docstring and ``run()``."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+ROUNDS = 5
+
+
+class Unavailable(Exception):  # noqa: N818
+    """A benchmark's data or peer is not on this machine."""
+
+
+def data_file(name: str) -> Path:
+    path = Path(os.environ.get("FAULTROUTE_DATA", "")) / name
+    if not path.exists():
+        raise Unavailable(f"set FAULTROUTE_DATA to the folder that holds {name}")
+    return path
+
+
+def program(name: str) -> str:
+    path = shutil.which(name)
+    if path is None:
+        raise Unavailable(f"{name} is not installed")
+    return path
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def compare(title: str, ours: Callable[[], float], peer: Callable[[], float], *, rounds: int = ROUNDS) -> None:
+    """Print the peer's cost over ours. Each callable returns its cost in seconds; they take turns, after a warm-up."""
+    ours()
+    costs = [(ours(), peer()) for _ in range(rounds)]
+    our_cost, peer_cost = map(statistics.median, zip(*costs, strict=True))
+    ratios = [theirs / mine for mine, theirs in costs]
+    print(f"  {title}: {_spread(ratios, 'x')}; ours {our_cost:.3g} s, peer {peer_cost:.3g} s", flush=True)
+
+
+def time_command(title: str, *arguments: object, rounds: int = 3, cold: bool = False) -> None:
+    """Print the wall time and peak memory of a whole ``faultroute`` command; `cold` starts with nothing compiled."""
+    times, peaks = [], []
+    for _ in range(rounds + (not cold)):
+        with tempfile.TemporaryDirectory() as cache:
+            start = time.perf_counter()
+            process = subprocess.Popen(
+                [sys.executable, "-m", "faultroute", *map(str, arguments)],
+                stdout=subprocess.DEVNULL,
+                env=os.environ | ({"NUMBA_CACHE_DIR": cache} if cold else {}),
+            )
+            _, status, usage = os.wait4(process.pid, 0)
+            times.append(time.perf_counter() - start)
+        if os.waitstatus_to_exitcode(status) not in (0, 1):
+            raise RuntimeError(f"{title} failed")
+        peaks.append(usage.ru_maxrss / 1024)
+    print(f"  {title}: {_spread(times[-rounds:], ' s')}, {max(peaks[-rounds:]):,.0f} MiB", flush=True)
+
+
+def _spread(values: Sequence[float], unit: str) -> str:
+    return f"{statistics.median(values):.4g}{unit} ({min(values):.4g} to {max(values):.4g})"

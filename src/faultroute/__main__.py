@@ -1,0 +1,3 @@
+from faultroute.cli.main import run
+
+run()

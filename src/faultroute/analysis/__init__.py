@@ -1,0 +1,1 @@
+"""The structure of a network, the scalability of a family, and embeddings."""

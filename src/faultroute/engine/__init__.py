@@ -1,0 +1,1 @@
+"""Walks messages and judges them; link load and channel dependencies."""

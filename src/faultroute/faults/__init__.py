@@ -1,0 +1,1 @@
+"""Drawing fault sets at random, and naming them explicitly."""

@@ -1,0 +1,1 @@
+"""File formats, and turning a spec or a path into a network."""

@@ -1,0 +1,1 @@
+"""Networks, faults, and the compiled kernels on them."""

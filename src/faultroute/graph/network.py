@@ -1,0 +1,193 @@
+"""The network: switches, their ordered ports, and the hosts attached to them."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from faultroute.graph.addresses import FabricAddresses
+from faultroute.graph.geometry import Geometry
+from faultroute.graph.hosts import NO_HOSTS, Hosts
+from faultroute.graph.labels import ComputedLabels, HostLabels, number_labels
+from faultroute.graph.wiring import wire_links, wire_ports
+from faultroute.support.arrays import Indices, read_only
+from faultroute.support.errors import InputError
+from faultroute.support.limits import check_size
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Network:
+    """An immutable multigraph of switches, numbered from 0. Make one with a `from_` method.
+
+    A *channel* is one direction of a link. Port ``p`` of `node` is channel ``offsets[node] + p``; it leads to
+    ``neighbors[channel]``, and ``reverse[channel]`` leads back.
+    """
+
+    offsets: Indices
+    neighbors: Indices
+    reverse: Indices
+    name: str = "network"
+    labels: Sequence[str] = ()
+    geometry: Geometry | None = None
+    hosts: Hosts = field(default=NO_HOSTS)
+    fabric: FabricAddresses | None = None
+
+    def __post_init__(self) -> None:
+        for array in ("offsets", "neighbors", "reverse"):
+            object.__setattr__(self, array, read_only(getattr(self, array), np.int32))
+        if self.node_count < 1:
+            raise InputError(f"{self.name} has no nodes")
+        check_size(self.name, nodes=self.node_count, links=self.link_count, hosts=len(self.hosts))
+        object.__setattr__(self, "labels", _checked_labels(self.labels, self.node_count))
+        if ((self.hosts.nodes < 0) | (self.hosts.nodes >= self.node_count)).any():
+            raise InputError(f"{self.name} has a host on a switch that does not exist")
+        if self.geometry is not None:
+            self.geometry.check(self)
+
+    @classmethod
+    def from_ports(
+        cls, ports: ArrayLike, *, labels: Sequence[str] = (), geometry: Geometry | None = None, name: str = "network"
+    ) -> Network:
+        """Make a network in which ``ports[node][port]`` is a neighbor. Entries of -1 are skipped.
+
+        >>> Network.from_ports([[1, 2], [0], [0]], labels=["hub", "left", "right"])
+        <Network network: 3 nodes, 2 links, 0 hosts>
+        """
+        return cls(*wire_ports(ports), name, labels, geometry)
+
+    @classmethod
+    def from_links(
+        cls,
+        node_count: int,
+        links: ArrayLike,
+        *,
+        labels: Sequence[str] = (),
+        geometry: Geometry | None = None,
+        name: str = "network",
+    ) -> Network:
+        """Make a network from pairs of node numbers. Each node's ports follow the order of `links`."""
+        check_size(name, nodes=node_count)
+        return cls(*wire_links(node_count, links), name, labels, geometry)
+
+    @classmethod
+    def from_networkx(cls, graph: nx.Graph, *, name: str | None = None) -> Network:
+        """Make a network from any NetworkX graph. Parallel links are kept and self-loops dropped."""
+        from faultroute.graph.exchange import from_networkx
+
+        return from_networkx(graph, name=name)
+
+    def to_networkx(self) -> nx.MultiGraph:
+        """Return the switches and links as a NetworkX multigraph whose nodes are the labels."""
+        from faultroute.graph.exchange import to_networkx
+
+        return to_networkx(self)
+
+    def with_hosts(self, counts: ArrayLike) -> Network:
+        """Return this network with `counts` hosts on every switch, or ``counts[node]`` on each, in place of its own."""
+        if np.min(counts) < 0:
+            raise InputError(f"hosts must be 0 or more, got {np.min(counts)}")
+        total = int(np.sum(counts)) * (1 if np.ndim(counts) else self.node_count)
+        check_size(self.name, nodes=self.node_count, hosts=total)
+        nodes = np.repeat(np.arange(self.node_count, dtype=np.int32), np.asarray(counts))
+        return replace(self, hosts=Hosts(nodes, HostLabels(self.labels, nodes), np.ones(total, np.bool_)), fabric=None)
+
+    def renamed(self, name: str) -> Network:
+        twin = object.__new__(Network)  # Skips the checks, which take a while on a million nodes.
+        vars(twin).update(vars(self), name=name)
+        return twin
+
+    @property
+    def node_count(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def link_count(self) -> int:
+        return len(self.neighbors) // 2
+
+    @cached_property
+    def degrees(self) -> Indices:
+        """The number of ports of each node that lead to other switches."""
+        return read_only(np.diff(self.offsets))
+
+    @cached_property
+    def channel_nodes(self) -> Indices:
+        """The node that each channel leaves."""
+        return read_only(np.repeat(np.arange(self.node_count, dtype=np.int32), self.degrees))
+
+    @cached_property
+    def link_channels(self) -> Indices:
+        """The lower of each link's two channels. Links are numbered in this order."""
+        return read_only(np.flatnonzero(np.arange(len(self.reverse), dtype=np.int32) < self.reverse), np.int32)
+
+    @cached_property
+    def channel_links(self) -> Indices:
+        """The link that each channel is a direction of."""
+        links = np.empty(len(self.neighbors), np.int32)
+        links[self.link_channels] = links[self.reverse[self.link_channels]] = np.arange(self.link_count, dtype=np.int32)
+        return read_only(links)
+
+    @cached_property
+    def link_ends(self) -> Indices:
+        """``link_ends[link]`` is its two nodes, the lower first."""
+        forth = self.link_channels
+        return read_only(np.column_stack([self.neighbors[self.reverse[forth]], self.neighbors[forth]]))
+
+    @cached_property
+    def endpoint_hosts(self) -> Indices:
+        """The host of each endpoint. Endpoints are the hosts that send or, with no hosts, the nodes: then -1."""
+        return read_only(np.flatnonzero(self.hosts.sending) if self.hosts else np.full(self.node_count, -1), np.int32)
+
+    @cached_property
+    def endpoint_nodes(self) -> Indices:
+        """The node of each endpoint."""
+        return read_only(self.hosts.nodes[self.endpoint_hosts] if self.hosts else np.arange(self.node_count), np.int32)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the wiring and the endpoints. Names and labels play no part."""
+        content = hashlib.sha256()
+        for array in (self.offsets, self.neighbors, self.reverse, self.endpoint_nodes, self.endpoint_hosts):
+            content.update(len(array).to_bytes(8, "little"))
+            content.update(array.astype("<i4", copy=False).data)
+        return content.hexdigest()[:16]
+
+    def neighbors_of(self, node: int) -> Indices:
+        """Return the neighbor behind each port of `node`."""
+        return self.neighbors[self.offsets[node] : self.offsets[node + 1]]
+
+    def port_number(self, channel: int) -> int:
+        """Return the port of `channel` as users know it: the physical one in a fabric, else its position from 0."""
+        if self.fabric is not None:
+            return int(self.fabric.channel_ports[channel])
+        return int(channel - self.offsets[self.neighbors[self.reverse[channel]]])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Leaves the cached arrays behind, and makes the rest read-only again on arrival.
+        return Network, tuple(getattr(self, name) for name in self.__dataclass_fields__)
+
+    def __repr__(self) -> str:
+        return f"<Network {self.name}: {self.node_count:,} nodes, {self.link_count:,} links, {len(self.hosts):,} hosts>"
+
+
+def _checked_labels(labels: Sequence[str], node_count: int) -> Sequence[str]:
+    if not len(labels):
+        return number_labels(node_count)
+    if len(labels) != node_count:
+        raise InputError(f"there are {len(labels)} labels for {node_count} nodes")
+    if isinstance(labels, ComputedLabels):
+        return labels
+    texts = tuple(map(str, labels))
+    [(label, uses)] = Counter(texts).most_common(1)
+    if uses > 1:
+        raise InputError(f"{uses} nodes have the label {label!r}")
+    return texts

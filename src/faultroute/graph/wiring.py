@@ -1,0 +1,73 @@
+"""Turning port tables and link lists into the three arrays that wire a network."""
+
+from collections.abc import Iterable
+from typing import NamedTuple, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from faultroute.support.arrays import Indices, Integers
+from faultroute.support.errors import InputError
+
+NO_NEIGHBOR = -1
+
+
+class Wiring(NamedTuple):
+    offsets: Indices
+    neighbors: Indices
+    reverse: Indices
+
+
+def wire_ports(ports: ArrayLike) -> Wiring:
+    """Wire ``ports[node][port]``, a neighbor. Rows may differ in length, and `NO_NEIGHBOR` entries are skipped."""
+    if isinstance(ports, np.ndarray) and ports.ndim == 2:
+        widths, entries = np.full(len(ports), ports.shape[1]), _whole(ports.ravel())
+    else:
+        rows = [list(row) for row in cast(Iterable[Iterable[int]], ports)]
+        widths, entries = np.array([len(row) for row in rows], int), _whole([entry for row in rows for entry in row])
+    present = entries != NO_NEIGHBOR
+    tails, heads = np.repeat(np.arange(len(widths)), widths)[present], entries[present]
+    _check_ends(len(widths), tails, heads)
+    outward, inward = tails * len(widths) + heads, heads * len(widths) + tails
+    outward_order, inward_order = np.argsort(outward, kind="stable"), np.argsort(inward, kind="stable")
+    unmatched = np.flatnonzero(outward[outward_order] != inward[inward_order])
+    if len(unmatched):
+        forth, back = outward_order[unmatched[0]], inward_order[unmatched[0]]
+        channel = forth if outward[forth] < inward[back] else back
+        raise InputError(f"node {tails[channel]} has a port to node {heads[channel]}, which has no port back")
+    reverse = np.empty(len(heads), np.int32)
+    reverse[outward_order] = inward_order
+    return Wiring(_offsets(len(widths), tails), heads.astype(np.int32), reverse)
+
+
+def wire_links(node_count: int, links: ArrayLike) -> Wiring:
+    """Wire pairs of nodes. Each node's ports follow the order of the list."""
+    pairs = _whole(links)
+    if pairs.size and (pairs.ndim != 2 or pairs.shape[1] != 2):
+        raise InputError("links must be pairs of node numbers")
+    pairs = pairs.reshape(-1, 2)
+    tails, heads = pairs.ravel(), pairs[:, ::-1].ravel()
+    _check_ends(node_count, tails, heads)
+    order = np.argsort(tails, kind="stable")
+    channels = np.empty(len(order), np.int32)
+    channels[order] = np.arange(len(order), dtype=np.int32)
+    return Wiring(_offsets(node_count, tails), heads[order].astype(np.int32), channels[order ^ 1])
+
+
+def _whole(values: ArrayLike) -> Integers:
+    array = np.asarray(values)
+    if array.size and array.dtype.kind not in "iu":
+        raise InputError("nodes must be given by number, from 0")
+    return array.astype(np.int64, copy=False)
+
+
+def _check_ends(node_count: int, tails: Integers, heads: Integers) -> None:
+    outside = heads[(heads < 0) | (heads >= node_count)]
+    if len(outside):
+        raise InputError(f"there is no node {outside[0]}; the nodes are 0 to {node_count - 1}")
+    if (tails == heads).any():
+        raise InputError(f"node {tails[tails == heads][0]} is linked to itself")
+
+
+def _offsets(node_count: int, tails: Integers) -> Indices:
+    return np.concatenate([[0], np.cumsum(np.bincount(tails, minlength=node_count))]).astype(np.int32)

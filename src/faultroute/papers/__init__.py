@@ -1,0 +1,1 @@
+"""One module per paper: its experiments, with each printed value beside ours."""

@@ -1,0 +1,1 @@
+"""The router contract, and the routers."""

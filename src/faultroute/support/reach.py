@@ -1,0 +1,90 @@
+"""Finding the code that a function depends on, to compile it and to notice when it is edited."""
+
+import hashlib
+import linecache
+import sysconfig
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+PACKAGE_FOLDER = str(Path(__file__).parent.parent)
+_LIBRARY_FOLDERS = (*(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")), "<frozen")
+
+COMPILED_METHODS: dict[str, list[FunctionType]] = {}
+"""Methods that compiled code can call, by name. An attribute of that name is taken to be a call to them."""
+
+
+def reachable(roots: Iterable[Any]) -> list[Any]:
+    """Return `roots` and the functions, kernels and constants that they name, directly or not.
+
+    Other people's libraries are left out.
+    """
+    found: dict[int, Any] = {}
+    pending = list(roots)
+    while pending:
+        value = pending.pop()
+        function = python_function(value)
+        if id(value) in found or (function and _is_library(function.__code__.co_filename)):
+            continue
+        if function:
+            pending.extend(_named_by(function))
+        if function or _is_constant(value):
+            found[id(value)] = value
+    return list(found.values())
+
+
+def digest(values: Iterable[Any]) -> str:
+    """Hash the source files of the functions among `values`, and the constants themselves."""
+    parts = set()
+    for value in values:
+        if function := python_function(value):
+            code = function.__code__
+            source = "".join(linecache.getlines(code.co_filename)) or repr((code.co_code, code.co_consts))
+            parts |= {source, function.__name__}
+        else:
+            parts.add(repr(value.tolist() if isinstance(value, np.ndarray) else value))
+    return hashlib.sha256("\0".join(sorted(parts)).encode()).hexdigest()[:16]
+
+
+def python_function(value: Any) -> FunctionType | None:
+    """Return `value` if it is a plain function, the function behind it if it is a kernel, or else None."""
+    function = vars(value).get("py_func") if type(value).__name__ == "CPUDispatcher" else value
+    return function if isinstance(function, FunctionType) else None
+
+
+def is_ours(function: FunctionType) -> bool:
+    return function.__code__.co_filename.startswith(PACKAGE_FOLDER)
+
+
+def _is_library(filename: str) -> bool:
+    installed = filename.startswith(_LIBRARY_FOLDERS) or "site-packages" in filename
+    return installed and not filename.startswith(PACKAGE_FOLDER)
+
+
+def _is_constant(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_constant, value))
+    return isinstance(value, int | float | str | np.generic | np.ndarray)
+
+
+def _named_by(function: FunctionType) -> Iterator[Any]:
+    names = set(_names_in(function.__code__))
+    values = [function.__globals__[name] for name in names if name in function.__globals__]
+    values += [cell.cell_contents for cell in function.__closure__ or ()]
+    yield from values
+    yield from function.__defaults__ or ()
+    for name in names:
+        yield from COMPILED_METHODS.get(name, ())
+    for module in values:
+        if isinstance(module, ModuleType) and not _is_library(getattr(module, "__file__", None) or "<frozen"):
+            yield from (getattr(module, name, None) for name in names)
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names_in(constant)

@@ -1,0 +1,1 @@
+"""Families of networks, and building a member from its spec."""

@@ -1,0 +1,59 @@
+import json
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from faultroute.cli.main import main
+
+settings.register_profile(
+    "quick", max_examples=30, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+def unavailable(reason):
+    """Skip the test, except in CI, where everything that tests need is installed."""
+    if os.environ.get("FAULTROUTE_NO_SKIPS"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public network files; see docs/architecture.md."""
+    folder = os.environ.get("FAULTROUTE_DATA")
+    if not folder or not (Path(folder) / "networks").is_dir():
+        unavailable("set FAULTROUTE_DATA to the folder that holds the public network files")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Find an installed program by name."""
+    return lambda name: shutil.which(name) or unavailable(f"{name} is not installed")
+
+
+@dataclass
+class Run:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run the command line in this process: ``cli("info", "torus:4x4", "--json").json``."""
+
+    def run(*arguments):
+        status = main([str(argument) for argument in arguments])
+        return Run(status, *capsys.readouterr())
+
+    return run
