@@ -1,16 +1,49 @@
 """Turning a spec or a path into a network."""
 
-from os import PathLike
+import difflib
+import os
+import re
+from pathlib import Path
 
+from faultroute.formats.network_files import read_network
 from faultroute.graph.network import Network
+from faultroute.support.errors import InputError
 from faultroute.support.specs import Spec
-from faultroute.topologies.building import build_topology
+from faultroute.topologies.building import FAMILIES, build_topology
 
-NetworkLike = Network | str | PathLike[str]
+NetworkLike = Network | str | os.PathLike[str]
+
+_FAMILY_NAME = re.compile(r"\s*([A-Za-z][\w-]*)\s*(?:$|[,:](?![/\\]))")
 
 
 def load_network(network: NetworkLike, *, format: str | None = None) -> Network:
-    """Return the network that a spec such as ``"torus:8x8"`` or a file's path names. A network is returned as it is."""
+    """Return the network that a spec such as ``"torus:8x8"`` or a file's path names. A network is returned as it is.
+
+    A file may be gzipped, and ``"-"`` is standard input. Its `format` is recognized unless it is given.
+
+    >>> load_network("torus:4x4")
+    <Network torus:4x4: 16 nodes, 32 links, 0 hosts>
+    """
     if isinstance(network, Network):
         return network
-    return build_topology(Spec.parse(str(network)))
+    text = os.fspath(network)
+    if not text.strip():
+        raise InputError("the network's name is empty; give a file, or a spec such as torus:8x8")
+    if _is_spec(text, is_path=format is not None or not isinstance(network, str)):
+        return build_topology(Spec.parse(text))
+    return read_network(Path(text), format)
+
+
+def _is_spec(text: str, *, is_path: bool) -> bool:
+    """Tell a spec, even a mistyped one, from the path of a file, even a missing one."""
+    path = os.path.expanduser(text)  # noqa: PTH111 - Path raises for an unknown user, and for a name that is too long.
+    if os.path.exists(path) and not os.path.isdir(path):  # noqa: PTH110, PTH112
+        return text.endswith(".py")
+    if re.search(r"\.py(?:$|[:,])", text):
+        return True
+    family = _FAMILY_NAME.match(text)
+    if not family:
+        return False
+    if family[1] != text.strip() or family[1].lower() in FAMILIES.names():
+        return True
+    return not is_path and bool(difflib.get_close_matches(family[1].lower(), FAMILIES.names(), cutoff=0.75))

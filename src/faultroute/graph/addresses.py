@@ -1,13 +1,32 @@
 """The addresses and cabling of an InfiniBand fabric."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from faultroute.support.arrays import Floats, Indices
+from faultroute.support.arrays import Floats, Indices, read_only
 
 Guids = NDArray[np.uint64]
+
+MAX_LID = 0xBFFF
+"""The LIDs above it are for multicast."""
+MAX_LMC = 7
+MAX_PORT = 254
+
+LANE_RATES = {
+    "SDR": 2.0,
+    "DDR": 4.0,
+    "QDR": 8.0,
+    "FDR10": 10.0,
+    "FDR": 14.0625 * 64 / 66,
+    "EDR": 25.0,
+    "HDR": 50.0,
+    "NDR": 100.0,
+    "XDR": 200.0,
+}
+"""Gb/s of data on one physical lane, after encoding."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +38,13 @@ class Cables:
     """Such as ``"QDR"`` or ``"NDR"``."""
     rates: Floats
     """Gb/s of data in each direction, all lanes together."""
+
+    @classmethod
+    def of(cls, grades: Sequence[tuple[int, str]]) -> "Cables":
+        """Describe cables from the width and speed of each."""
+        rates = [width * LANE_RATES.get(speed, 0) for width, speed in grades]
+        widths = read_only([width for width, _ in grades], np.int32)
+        return cls(widths, tuple(speed for _, speed in grades), read_only(rates, np.float64))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,110 @@
+"""A net file for the InfiniBand simulator ibsim."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from faultroute.fabric.addressing import with_addresses
+from faultroute.formats.codecs._assembly import assemble
+from faultroute.formats.codecs._records import survey_records
+from faultroute.formats.features import Feature
+from faultroute.formats.source import Source
+from faultroute.graph.addresses import Cables, FabricAddresses
+from faultroute.graph.network import Network
+
+SUFFIXES = (".net", ".ibsim")
+SIGNATURE = re.compile(r'^[ \t]*(?:Switch|Hca|Ca|Rt)[ \t]*\d+[ \t]*"[^"\n]+"[ \t]*(?:#|$)', re.MULTILINE | re.IGNORECASE)
+HOLDS = frozenset(Feature) - {Feature.POSITIONS, Feature.SHAPE}
+
+_DESCRIPTION_BYTES = 63
+
+
+def read(source: Source) -> Network:
+    return assemble(survey_records(source))
+
+
+def write(network: Network) -> str:
+    """Return a file from which ibsim and OpenSM come up with the GUIDs and LIDs of ``with_addresses(network)``."""
+    network = with_addresses(network)
+    assert network.fabric is not None
+    return "\n".join(_NetFile(network, network.fabric).lines())
+
+
+class _NetFile:
+    def __init__(self, network: Network, fabric: FabricAddresses) -> None:
+        self.network, self.fabric = network, fabric
+        self.switch_names = [_description(label) for label in network.labels]
+        self.host_names = [_description(label) for label in network.hosts.labels]
+        self.switch_hosts: dict[int, list[int]] = defaultdict(list)
+        self.adapter_hosts: dict[int, list[int]] = defaultdict(list)
+        for host, node in enumerate(network.hosts.nodes.tolist()):
+            self.switch_hosts[node].append(host)
+            self.adapter_hosts[int(fabric.host_adapter_guids[host])].append(host)
+
+    def lines(self) -> Iterator[str]:
+        fabric, switch_count = self.fabric, self.network.node_count
+        port_count = int(fabric.switch_port_counts.sum() + fabric.host_adapter_ports.sum()) + switch_count
+        top_lid = max(fabric.switch_lids.max(), (fabric.host_lids + (1 << fabric.host_lmcs)).max())
+        sizes = f"-N {switch_count + len(self.adapter_hosts)} -S {switch_count} -P {port_count}"
+        yield f"# Run: ibsim -s {sizes} -L {(top_lid // 1024 + 1) * 1024} FILE\n"
+        for node in range(switch_count):
+            yield from self._switch(node)
+        for guid, hosts in self.adapter_hosts.items():
+            yield from self._adapter(guid, hosts)
+
+    def _switch(self, node: int) -> Iterator[str]:
+        network, fabric = self.network, self.fabric
+        cables = {}
+        for channel in range(network.offsets[node], network.offsets[node + 1]):
+            neighbor = network.neighbors[channel]
+            cables[fabric.channel_ports[channel]] = (
+                f'"S-{fabric.switch_guids[neighbor]:016x}"[{fabric.channel_ports[network.reverse[channel]]}]\t# '
+                + _peer(self.switch_names[neighbor], fabric.switch_lids[neighbor])
+                + _grade(fabric.link_cables, network.channel_links[channel])
+            )
+        for host in self.switch_hosts[node]:
+            cables[fabric.host_switch_ports[host]] = (
+                f'"H-{fabric.host_adapter_guids[host]:016x}"[{fabric.host_adapter_ports[host]}]'
+                f"({fabric.host_guids[host]:x})\t# "
+                + _peer(self.host_names[host], fabric.host_lids[host])
+                + _grade(fabric.host_cables, host)
+            )
+        yield f"switchguid={fabric.switch_guids[node]:#x}"
+        yield (
+            f'Switch\t{fabric.switch_port_counts[node]} "S-{fabric.switch_guids[node]:016x}"\t'
+            f'# "{self.switch_names[node]}" base port 0 lid {fabric.switch_lids[node]} lmc 0'
+        )
+        yield from (f"[{port}]\t{cables[port]}" for port in sorted(cables))
+        yield ""
+
+    def _adapter(self, guid: int, hosts: list[int]) -> Iterator[str]:
+        fabric = self.fabric
+        ports = {int(fabric.host_adapter_ports[host]): host for host in hosts}
+        yield f"caguid={guid:#x}"
+        yield f'Ca\t{max(ports)} "H-{guid:016x}"\t# "{self.host_names[hosts[0]]}"'
+        for port, host in sorted(ports.items()):
+            node = self.network.hosts.nodes[host]
+            yield (
+                f'[{port}]({fabric.host_guids[host]:x})\t"S-{fabric.switch_guids[node]:016x}"'
+                f"[{fabric.host_switch_ports[host]}]\t# lid {fabric.host_lids[host]} lmc {fabric.host_lmcs[host]} "
+                + _peer(self.switch_names[node], fabric.switch_lids[node])
+                + _grade(fabric.host_cables, host)
+            )
+        yield ""
+        for port, host in ports.items():
+            # ibsim skips the GUID in parentheses, and would add the port's number to the adapter's GUID.
+            if int(fabric.host_guids[host]) != guid + port:
+                yield f'do Guid "H-{guid:016x}"[{port}] {fabric.host_guids[host]:#x}\n'
+
+
+def _description(label: str) -> str:
+    name = re.sub(r'["\x00-\x1f]', "_", re.sub(r"#0x[0-9a-f]{16}$", "", label))
+    return name.encode()[:_DESCRIPTION_BYTES].decode(errors="ignore")
+
+
+def _peer(name: str, lid: int) -> str:
+    return f'"{name.replace("=", "_")}" lid {lid}'  # On a port's line, ibsim takes any = for an option.
+
+
+def _grade(cables: Cables, cable: int) -> str:
+    return f" {cables.widths[cable] or 4}x{cables.speeds[cable] or 'SDR'}"
