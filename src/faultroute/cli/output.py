@@ -6,7 +6,7 @@ import math
 import shutil
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from enum import Enum
 from typing import Any
 
@@ -28,6 +28,11 @@ def note(text: str) -> None:
 
 def print_json(document: Any) -> None:
     print(json.dumps(plain(document), indent=2, allow_nan=False))
+
+
+def prints_aside(json: bool) -> AbstractContextManager[object]:
+    """With ``--json``, send what a user's router prints to standard error."""
+    return redirect_stdout(sys.stderr) if json else nullcontext()
 
 
 def plain(value: Any) -> Any:
@@ -91,9 +96,9 @@ def print_facts(facts: Mapping[str, Any]) -> None:
 
 
 @contextmanager
-def progress_bar(description: str) -> Iterator[Progress]:
+def progress_bar(description: str, *, enabled: bool = True) -> Iterator[Progress]:
     """Yield a callback that draws a bar on standard error, if that is a terminal."""
-    if not sys.stderr.isatty():
+    if not (enabled and sys.stderr.isatty()):
         yield silent
         return
     import rich.console

@@ -1,5 +1,6 @@
 """How this package uses Numba."""
 
+import functools
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,12 +10,12 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import overload_method, register_jitable
 
-from faultroute.support.reach import COMPILED_METHODS, digest, is_ours, reachable
+from faultroute.support.reach import COMPILED_METHODS, code_digest, is_ours, reachable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
 
-_inlined: weakref.WeakSet[FunctionType] = weakref.WeakSet()
+_callable_when_compiled: weakref.WeakSet[FunctionType] = weakref.WeakSet()
 
 
 def kernel(function: Function) -> Function:
@@ -27,7 +28,7 @@ def kernel(function: Function) -> Function:
         if isinstance(dependency, FunctionType) and dependency is not function:
             inline(dependency)
     # Numba notices edits to the function's own file only. With the digest in its name, any edit is a cache miss.
-    function.__qualname__ = f"{function.__name__}_{digest(dependencies)}"
+    function.__qualname__ = f"{function.__name__}_{code_digest(dependencies)}"
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # No folder can hold a cache.
         compiled.enable_caching()
@@ -37,9 +38,15 @@ def kernel(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """Let compiled code call a plain function, which stays plain for Python. Users' array indices are checked."""
     plain = cast(FunctionType, function)
-    if plain not in _inlined:
-        _inlined.add(plain)
+    if plain not in _callable_when_compiled:
+        _callable_when_compiled.add(plain)
         register_jitable(forceinline=True, error_model="numpy", boundscheck=not is_ours(plain))(plain)
+    return function
+
+
+def compiled_elsewhere(function: Function) -> Function:
+    """Mark a function whose compiled form is not its Python body."""
+    _callable_when_compiled.add(cast(FunctionType, function))
     return function
 
 
@@ -53,6 +60,7 @@ def compiled_methods(named_tuple: Class) -> Class:
 
 
 def _overload(owner: type, name: str, method: FunctionType) -> None:
+    @functools.wraps(method)
     def choose(self: Any, *arguments: Any) -> FunctionType | None:
         return method if self.instance_class is owner else None
 

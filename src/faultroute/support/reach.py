@@ -1,7 +1,6 @@
 """Finding the code that a function depends on, to compile it and to notice when it is edited."""
 
-import hashlib
-import linecache
+import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -9,6 +8,8 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
+
+from faultroute.support.hashing import content_hash
 
 PACKAGE_FOLDER = str(Path(__file__).parent.parent)
 _LIBRARY_FOLDERS = (*(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")), "<frozen")
@@ -18,35 +19,33 @@ COMPILED_METHODS: dict[str, list[FunctionType]] = {}
 
 
 def reachable(roots: Iterable[Any]) -> list[Any]:
-    """Return `roots` and the functions, kernels and constants that they name, directly or not.
+    """Return `roots` and the functions, kernels and constants that they name, directly or not, in a fixed order.
 
     Other people's libraries are left out.
     """
-    found: dict[int, Any] = {}
-    pending = list(roots)
+    found, seen, pending = [], set(), list(roots)
     while pending:
         value = pending.pop()
         function = python_function(value)
-        if id(value) in found or (function and _is_library(function.__code__.co_filename)):
-            continue
-        if function:
+        if function and function not in seen and not is_library(function.__code__.co_filename):
+            seen.add(function)
+            found.append(value)
             pending.extend(_named_by(function))
-        if function or _is_constant(value):
-            found[id(value)] = value
-    return list(found.values())
+        elif _is_constant(value):
+            found.append(value)
+    return found
 
 
-def digest(values: Iterable[Any]) -> str:
-    """Hash the source files of the functions among `values`, and the constants themselves."""
-    parts = set()
+def code_digest(values: Iterable[Any]) -> str:
+    """Hash what `reachable` found, as far as it decides the compiled code."""
+    parts: list[object] = []
     for value in values:
         if function := python_function(value):
-            code = function.__code__
-            source = "".join(linecache.getlines(code.co_filename)) or repr((code.co_code, code.co_consts))
-            parts |= {source, function.__name__}
+            # Numba's cache finds classes by importing their module, so a copy that lacks it must not share the cache.
+            parts += [function.__module__, function.__module__ in sys.modules, *_instructions(function.__code__)]
         else:
-            parts.add(repr(value.tolist() if isinstance(value, np.ndarray) else value))
-    return hashlib.sha256("\0".join(sorted(parts)).encode()).hexdigest()[:16]
+            parts.append(value)
+    return content_hash(parts)
 
 
 def python_function(value: Any) -> FunctionType | None:
@@ -59,7 +58,7 @@ def is_ours(function: FunctionType) -> bool:
     return function.__code__.co_filename.startswith(PACKAGE_FOLDER)
 
 
-def _is_library(filename: str) -> bool:
+def is_library(filename: str) -> bool:
     installed = filename.startswith(_LIBRARY_FOLDERS) or "site-packages" in filename
     return installed and not filename.startswith(PACKAGE_FOLDER)
 
@@ -71,7 +70,7 @@ def _is_constant(value: Any) -> bool:
 
 
 def _named_by(function: FunctionType) -> Iterator[Any]:
-    names = set(_names_in(function.__code__))
+    names = dict.fromkeys(_names_in(function.__code__))
     values = [function.__globals__[name] for name in names if name in function.__globals__]
     values += [cell.cell_contents for cell in function.__closure__ or ()]
     yield from values
@@ -79,7 +78,7 @@ def _named_by(function: FunctionType) -> Iterator[Any]:
     for name in names:
         yield from COMPILED_METHODS.get(name, ())
     for module in values:
-        if isinstance(module, ModuleType) and not _is_library(getattr(module, "__file__", None) or "<frozen"):
+        if isinstance(module, ModuleType) and not is_library(getattr(module, "__file__", None) or "<frozen"):
             yield from (getattr(module, name, None) for name in names)
 
 
@@ -88,3 +87,9 @@ def _names_in(code: CodeType) -> Iterator[str]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _names_in(constant)
+
+
+def _instructions(code: CodeType) -> Iterator[object]:
+    yield from (code.co_name, code.co_code, code.co_names, code.co_varnames)
+    for constant in code.co_consts:
+        yield from _instructions(constant) if isinstance(constant, CodeType) else [constant]

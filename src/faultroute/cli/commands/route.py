@@ -1,5 +1,10 @@
-from faultroute.cli.options import NO_FAULTS, FaultOptions, Format, Json, NetworkArgument, Routers
-from faultroute.cli.output import print_json
+from typing import TYPE_CHECKING, Any
+
+from faultroute.cli.options import NO_FAULTS, FaultOptions, Format, Interpret, Json, NetworkArgument, Routers
+from faultroute.cli.output import cell, print_json, print_table, prints_aside, say
+
+if TYPE_CHECKING:
+    from faultroute.studies.route import Route
 
 
 def command(
@@ -9,8 +14,10 @@ def command(
     /,
     *,
     routers: Routers,
+    explain: bool = False,
     fault_options: FaultOptions = NO_FAULTS,
     format: Format = None,
+    interpret: Interpret = False,
     json: Json = False,
 ) -> None:
     """Follow one message, hop by hop.
@@ -18,11 +25,50 @@ def command(
     Parameters
     ----------
     source
-        The node or host that sends.
+        The node or host that sends: its label, a unique part of it, or @7 for node number 7.
     target
         The node or host that receives.
+    explain
+        Show what each node stores and what the header holds.
     """
     from faultroute.formats.loading import load_network
+    from faultroute.studies.route import route
 
     loaded = load_network(network, format=format)
-    print_json([routers, repr(fault_options.apply(loaded))])
+    with prints_aside(json):
+        routes = route(
+            loaded, source, target, routers, faults=fault_options.apply(loaded), explain=explain, interpret=interpret
+        )
+    if json:
+        print_json(routes)
+        return
+    for position, each in enumerate(routes):
+        if position:
+            say()
+        _print_route(each)
+
+
+def _print_route(route: "Route") -> None:
+    hops = f"{route.hops} hop{'' if route.hops == 1 else 's'}"
+    best = "" if route.shortest is None else f"; the shortest live path has {route.shortest}"
+    say(f"{route.router}: {route.outcome} {'in' if route.outcome == 'delivered' else 'after'} {hops}{best}")
+    say("  " + " → ".join(route.path))
+    if route.reason:
+        say(f"  {route.reason}")
+    if route.steps:
+        rows = [
+            (step.node, step.port, step.lane, _text(step.header), step.notes, _stores(step.stores))
+            for step in route.steps
+        ]
+        say()
+        print_table(["node", "port", "lane", "header", "notes", "stores"], rows)
+
+
+def _stores(stores: dict[str, Any]) -> str:
+    return "\n".join(f"{name}: {_text(value)}" for name, value in stores.items())
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict):
+        return "  ".join(f"{key}={_text(each)}" for key, each in value.items())
+    return " ".join(map(_text, value)) if isinstance(value, list) else cell(value)

@@ -1,0 +1,106 @@
+"""Results as integers that add up, and the figures derived from them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from faultroute.engine.walk_kernel import DELIVERED, DROPPED, LOOPED
+from faultroute.engine.walker import Walks
+from faultroute.support.arrays import Indices, Integers
+from faultroute.support.compiling import kernel
+
+TALLIED = ("messages", "reachable", "delivered", "dropped", "looped", "on_shortest", "hops", "shortest_hops", "longest")
+
+
+@dataclass(frozen=True)
+class Counts:
+    messages: int = 0
+    reachable: int = 0
+    delivered: int = 0
+    dropped: int = 0
+    looped: int = 0
+    on_shortest: int = 0
+    """Delivered messages that took a shortest live path."""
+    hops: int = 0
+    """Summed over delivered messages."""
+    shortest_hops: int = 0
+    """The least that those same messages could have taken."""
+    longest: int = 0
+
+    @classmethod
+    def total(cls, per_set: Integers) -> "Counts":
+        """Add up the rows of `tally`."""
+        return cls(*per_set[:, :-1].sum(axis=0).tolist(), int(per_set[:, -1].max()))
+
+    def __add__(self, other: "Counts") -> "Counts":
+        sums = [getattr(self, name) + getattr(other, name) for name in TALLIED[:-1]]
+        return Counts(*sums, max(self.longest, other.longest))
+
+
+RATIOS = {
+    "delivery": ("delivered", "reachable"),
+    "availability": ("delivered", "messages"),
+    "mean_hops": ("hops", "delivered"),
+    "optimal": ("on_shortest", "delivered"),
+    "stretch": ("hops", "shortest_hops"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Figures:
+    """What results say about a router's messages. A figure with nothing to average over is None."""
+
+    messages: int
+    reachable: int
+    """Messages for which a live path existed: `delivered` + `dropped` + `looped`."""
+    delivered: int
+    dropped: int
+    looped: int
+    delivery: float | None
+    """Delivered out of reachable, which judges the router."""
+    availability: float | None
+    """Delivered out of all messages, which judges network and router together."""
+    mean_hops: float | None
+    max_hops: int | None
+    optimal: float | None
+    """The share of delivered messages that took a shortest live path."""
+    stretch: float | None
+    """The hops of delivered messages over their shortest possible hops."""
+
+
+def figures_of(counts: Counts) -> dict[str, Any]:
+    """Return the fields of `Figures`."""
+    values = vars(counts)
+    figures = {name: values[name] for name in TALLIED[:5]} | {"max_hops": counts.longest if counts.delivered else None}
+    return figures | {
+        name: values[top] / values[base] if values[base] else None for name, (top, base) in RATIOS.items()
+    }
+
+
+def tally(walks: Walks, shortest: Indices) -> Integers:
+    """Return a row for each fault set, with a column for each name in `TALLIED`."""
+    per_set = np.empty((len(shortest), len(TALLIED)), np.int64)
+    _tally(walks.outcomes, walks.hops, shortest, per_set)
+    return per_set
+
+
+@kernel
+def _tally(outcomes: NDArray[np.int8], hops: Indices, shortest: Indices, per_set: Integers) -> None:
+    messages = outcomes.shape[1]
+    for row in range(len(outcomes)):
+        delivered = dropped = looped = on_shortest = all_hops = shortest_hops = longest = 0
+        for column in range(messages):
+            arrived = outcomes[row, column] == DELIVERED
+            delivered += arrived
+            dropped += outcomes[row, column] == DROPPED
+            looped += outcomes[row, column] == LOOPED
+            on_shortest += arrived & (hops[row, column] == shortest[row, column])
+            all_hops += arrived * hops[row, column]
+            shortest_hops += arrived * shortest[row, column]
+            longest = max(longest, arrived * hops[row, column])
+        reachable = delivered + dropped + looped
+        totals = (messages, reachable, delivered, dropped, looped, on_shortest, all_hops, shortest_hops, longest)
+        for column in range(len(totals)):
+            per_set[row, column] = totals[column]

@@ -1,0 +1,1 @@
+"""One module per paper. A module whose name starts with an underscore is a shared helper."""

@@ -1,0 +1,109 @@
+"""The router contract. A router is a module with `step` and any of the other functions:
+
+.. code-block:: text
+
+    build(network, **options) -> state         Python, once; raises InputError for a network that it does not fit
+    declare(network, state) -> Declaration     Python: what a node knows, the price, and any guarantees
+    prepare(net, state)                        compiled, once per fault set
+    launch(net, state, message)                compiled, once per message
+    step(net, state, message, node, arrival)   compiled: returns a port, or DROP
+    explain(net, state, message, node)         Python: what `node` holds for this message, as a dict
+    refit(faults, state)                       Python, once per fault set, for work that cannot be compiled
+
+`state` is arrays and numbers, in tuples or named tuples. Each thread gets its own copy of the writable arrays.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from faultroute.graph.net import Net as Net
+from faultroute.support.arrays import Integers
+from faultroute.support.compiling import compiled_methods
+
+DROP = -1
+"""What `step` returns to give up."""
+NO_PORT = -1
+"""The arrival port at the source."""
+HEADER_WORDS = 4
+MAX_LANES = 15
+
+LANE, NOTE_COUNT = HEADER_WORDS, HEADER_WORDS + 1
+MESSAGE_WORDS = HEADER_WORDS + 2
+
+
+@compiled_methods
+class Message(NamedTuple):
+    """One message. It starts on lane 0, with a header of zeros and no notes."""
+
+    source: int
+    target: int
+    source_host: int
+    """The host that sent it, or -1 in a network without hosts."""
+    target_host: int
+    header: Integers
+    """`HEADER_WORDS` integers for the router to use as it likes."""
+    words: Integers
+    """The header, the lane and the number of notes: with the outgoing channel, all that makes up a loop."""
+    notes: Integers
+    """``notes[node]`` is the serial number of the last message that left a note there, and the note."""
+    serial: int
+
+    def lane(self) -> int:
+        return int(self.words[LANE])
+
+    def set_lane(self, lane: int) -> None:
+        """Travel on `lane` from the next hop on."""
+        if not 0 <= lane < MAX_LANES:
+            raise IndexError("lanes are numbered from 0 to 14")
+        self.words[LANE] = lane
+
+    def has_note(self, node: int) -> bool:
+        if not 0 <= node < len(self.notes):
+            raise IndexError("there is no such node")
+        return bool(self.notes[np.uintp(node), 0] == self.serial)
+
+    def note(self, node: int) -> int:
+        if not self.has_note(node):
+            raise IndexError("the message has no note for this node")
+        return int(self.notes[np.uintp(node), 1])
+
+    def write_note(self, node: int, note: int) -> None:
+        """Carry an integer about `node`. The first note about a node stands; later ones are ignored."""
+        if not self.has_note(node):
+            self.notes[np.uintp(node), 0] = self.serial
+            self.notes[np.uintp(node), 1] = note
+            self.words[NOTE_COUNT] += 1
+
+
+class NodeNumber(int):
+    """A node in what `explain` returns, as a key or a value. It is shown by its label."""
+
+
+ANY_NUMBER = math.inf
+
+
+@dataclass(frozen=True, kw_only=True)
+class Declaration:
+    """What a router knows, what that costs, and what it promises. ``faultroute check`` holds it to all of this."""
+
+    knows: Literal["neighborhood", "summaries", "everything"] = "everything"
+    """The links near it, values that its neighbors computed, or every fault."""
+    horizon: int = 1
+    """With ``"neighborhood"``, a node sees the links with an end within ``horizon - 1`` hops: 1 is its own links."""
+    state_bits: int | None = None
+    """The most that one node holds to run `step`, neighbors' values and fault-free tables included."""
+    header_bits: int | None = None
+    """The most that a message carries beyond its two ends."""
+    rounds: int | None = None
+    """The most exchanges between neighbors after a fault, before routing is right again."""
+    survives_links: float | None = None
+    """Every reachable pair is delivered when at most this many links fail; ``math.inf`` for any number."""
+    survives_nodes: float | None = None
+    """The same for nodes."""
+    max_detour: int | None = None
+    """A delivered message takes at most this many hops more than the shortest live path."""
+    loop_free: bool = False
+    """No message between a reachable pair ever loops."""

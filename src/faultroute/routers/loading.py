@@ -1,0 +1,108 @@
+"""Turning a spec, a module or a function into a router that is built for one network."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from os import PathLike
+from types import FunctionType, ModuleType, SimpleNamespace
+from typing import Any, NamedTuple
+
+from faultroute.graph.network import Network
+from faultroute.routers.contract import Declaration, Message, Net
+from faultroute.support.catalog import Catalog
+from faultroute.support.errors import InputError, RouterError
+from faultroute.support.reach import python_function
+from faultroute.support.recipes import Recipe
+from faultroute.support.specs import Spec
+from faultroute.support.user_code import blamed_on
+
+ROUTERS = Catalog("router", "faultroute.routers.algorithms", aliases={"gra": "greedy"})
+
+RouterLike = str | PathLike[str] | ModuleType | SimpleNamespace | Callable[..., Any]
+"""A spec such as ``"sra:spare=prose"`` or ``"my_router.py"``, an object with a router's functions, or just `step`."""
+
+_PARAMETERS = {
+    "declare": "network, state",
+    "prepare": "net, state",
+    "launch": "net, state, message",
+    "step": "net, state, message, node, arrival",
+    "explain": "net, state, message, node",
+    "refit": "faults, state",
+}
+
+
+def _prepare_nothing(net: Net, state: Any) -> None:
+    pass
+
+
+def _launch_nothing(net: Net, state: Any, message: Message) -> None:
+    pass
+
+
+class Functions(NamedTuple):
+    """The part of a router that is compiled."""
+
+    step: Callable[[Net, Any, Message, int, int], int]
+    prepare: Callable[[Net, Any], None] = _prepare_nothing
+    launch: Callable[[Net, Any, Message], None] = _launch_nothing
+
+
+@dataclass(frozen=True, eq=False)
+class Router:
+    name: str
+    network: Network
+    functions: Functions
+    state: Any
+    declaration: Declaration
+    explain: Callable[[Net, Any, Message, int], dict[str, Any]] | None
+    refit: Callable[..., None] | None
+    user_file: str | None
+    recipe: Recipe
+
+
+def load_router(network: Network, router: RouterLike) -> Router:
+    recipe = Recipe.of(ROUTERS, Spec.parse(str(router))) if isinstance(router, str | PathLike) else _recipe_of(router)
+    defined = _functions_of(recipe)
+    built_in = defined["step"].__module__.startswith("faultroute.")
+    user_file = None if built_in else defined["step"].__code__.co_filename
+    try:
+        state = recipe.build(network, RouterError)
+    except RouterError:
+        raise
+    except InputError as error:
+        raise InputError(f"router {recipe.text}: {error}") from error
+    with blamed_on(user_file, RouterError):
+        declaration = defined["declare"](network, state) if "declare" in defined else Declaration()
+    if not isinstance(declaration, Declaration):
+        raise RouterError(f"{recipe.text}: declare must return a faultroute.Declaration")
+    functions = Functions(**{name: defined[name] for name in Functions._fields if name in defined})
+    explain, refit = defined.get("explain"), defined.get("refit")
+    return Router(recipe.text, network, functions, state, declaration, explain, refit, user_file, recipe)
+
+
+def load_routers(network: Network, routers: RouterLike | Iterable[RouterLike]) -> list[Router]:
+    several = isinstance(routers, Iterable) and not isinstance(routers, str)
+    loaded = [load_router(network, router) for router in (routers if several else [routers])]  # type: ignore[union-attr, arg-type]
+    if not loaded:
+        raise InputError("name at least one router")
+    return loaded
+
+
+def _recipe_of(router: Any) -> Recipe:
+    name = getattr(router, "__name__", "router").rpartition(".")[2]
+    definition = SimpleNamespace(step=router) if python_function(router) else router
+    return Recipe(name, name, definition, {})
+
+
+def _functions_of(recipe: Recipe) -> dict[str, FunctionType]:
+    defined = {}
+    for name, parameters in _PARAMETERS.items():
+        if not hasattr(recipe.definition, name):
+            continue
+        function = python_function(getattr(recipe.definition, name))
+        if function is None or len(inspect.signature(function).parameters) != len(parameters.split()):
+            raise RouterError(f"{recipe.text}: {name} must be a plain function, {name}({parameters})")
+        defined[name] = function
+    if "step" not in defined:
+        raise RouterError(f"{recipe.text} is not a router: it has no function step({_PARAMETERS['step']})")
+    return defined

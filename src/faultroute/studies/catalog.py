@@ -1,0 +1,45 @@
+"""What there is to choose from."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from faultroute.studies.rows import Rows
+from faultroute.support.catalog import Catalog
+from faultroute.support.errors import unknown_name
+from faultroute.support.specs import usage
+
+Kind = Literal["topologies", "routers", "faults", "formats", "papers"]
+
+# Each kind's package, and how many parameters of its build function are not options.
+_PACKAGES = {
+    "topologies": ("topologies.families", 0),
+    "routers": ("routers.algorithms", 1),
+    "faults": ("faults.models", 1),
+    "formats": ("formats.codecs", 0),
+    "papers": ("papers.experiments", 0),
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    summary: str
+    usage: str
+    """The form of its spec, with the options' defaults."""
+
+
+def catalog(kind: Kind) -> Rows[Entry]:
+    """List the built-in topologies, routers, fault models, file formats or papers.
+
+    >>> [entry.usage for entry in catalog("routers") if entry.name == "sra"]
+    ['sra[:spare=listing]']
+    """
+    if kind not in _PACKAGES:
+        raise unknown_name("kind", kind, _PACKAGES)
+    package, given = _PACKAGES[kind]
+    entries = Catalog(kind, f"faultroute.{package}")
+    builds = {name: getattr(entries.load(name), "build", None) for name in entries.names()}
+    return Rows(
+        Entry(name, entries.summary(name), usage(name, build, skip=given) if build else name)
+        for name, build in builds.items()
+    )

@@ -1,0 +1,143 @@
+"""One message, hop by hop."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from faultroute.engine.following import Trail, follow, sightings
+from faultroute.engine.walk_kernel import DELIVERED, DROPPED, LOOPED
+from faultroute.formats.loading import NetworkLike, load_network
+from faultroute.graph.distances import NO_PATH, hop_counts
+from faultroute.graph.faults import Faults, faults_of
+from faultroute.graph.naming import Name, Place, find_endpoint
+from faultroute.graph.network import Network
+from faultroute.routers.contract import NodeNumber
+from faultroute.routers.loading import Router, RouterLike, load_routers
+from faultroute.studies.rows import Rows
+
+Outcome = Literal["delivered", "dropped", "looped", "unreachable"]
+OUTCOMES: dict[int, Outcome] = {DELIVERED: "delivered", DROPPED: "dropped", LOOPED: "looped"}
+
+
+@dataclass(frozen=True)
+class Step:
+    """One node's decision."""
+
+    node: str
+    port: int | None
+    """None where the walk ends."""
+    header: list[int]
+    """The header words as the message leaves."""
+    lane: int
+    notes: int
+    """How many nodes the message carries a note about."""
+    stores: dict[str, Any]
+    """What the node holds that bears on this message."""
+
+
+@dataclass(frozen=True)
+class Route:
+    router: str
+    outcome: Outcome
+    path: list[str]
+    """The labels of the switches passed. A loop ends where it would first repeat itself."""
+    hops: int
+    shortest: int | None
+    """The hops of the shortest live path, if there is one."""
+    reason: str | None
+    """Where and why a message was not delivered."""
+    steps: list[Step] | None
+    """Each decision, if `explain` was asked for."""
+    nodes: list[int] = field(repr=False)
+    channels: list[int] = field(repr=False)
+    target: int = field(repr=False)
+    faults: Faults = field(repr=False, compare=False)
+
+
+def route(
+    network: NetworkLike,
+    source: Name,
+    target: Name,
+    routers: RouterLike | Iterable[RouterLike],
+    *,
+    faults: Faults | None = None,
+    explain: bool = False,
+    interpret: bool = False,
+) -> Rows[Route]:
+    """Send one message with each router. An unreachable target still shows the walk toward it.
+
+    >>> route("hypercube:3", "000", "101", "greedy")[0].path
+    ['000', '001', '101']
+    """
+    network = load_network(network)
+    faults = faults_of(network, faults)
+    ends = find_endpoint(network, source), find_endpoint(network, target)
+    return Rows(
+        route_with(router, faults, *ends, explain=explain, interpret=interpret)
+        for router in load_routers(network, routers)
+    )
+
+
+def route_with(
+    router: Router, faults: Faults, source: Place, target: Place, *, explain: bool = False, interpret: bool = False
+) -> Route:
+    network = router.network
+    shortest = int(hop_counts(faults, source.node)[target.node])
+    trail = follow(router, faults, source, target, interpret=interpret)
+    nodes = [source.node, *network.neighbors[trail.channels].tolist()]
+    reasons = [_why_unreachable(faults, source.node, target.node)] if shortest == NO_PATH else []
+    if trail.ending != DELIVERED and faults.live_nodes[source.node]:
+        reasons.append(_why_stopped(faults, trail, nodes))
+    return Route(
+        router=router.name,
+        outcome="unreachable" if shortest == NO_PATH else OUTCOMES[trail.ending],
+        path=[network.labels[node] for node in nodes],
+        hops=len(trail.channels),
+        shortest=None if shortest == NO_PATH else shortest,
+        reason="; ".join(reasons) or None,
+        steps=_steps(router, faults, source, target, trail, nodes) if explain else None,
+        nodes=nodes,
+        channels=trail.channels,
+        target=target.node,
+        faults=faults,
+    )
+
+
+def _why_unreachable(faults: Faults, source: int, target: int) -> str:
+    dead = [name for name, node in (("source", source), ("target", target)) if faults.dead_nodes[node]]
+    return f"the {dead[0]} has failed" if dead else "no live path joins the two ends"
+
+
+def _why_stopped(faults: Faults, trail: Trail, nodes: list[int]) -> str:
+    network, last = faults.network, nodes[-1]
+    dead = network.neighbors_of(last)[~faults.live_channels[network.offsets[last] : network.offsets[last + 1]]]
+    down = ", ".join(network.labels[node] for node in dict.fromkeys(dead.tolist()))
+    if trail.loop_start is not None:
+        loop = " → ".join(network.labels[node] for node in nodes[trail.loop_start :])
+        return f"circles {loop} for ever" + (f"; {network.labels[last]} has dead links to {down}" if down else "")
+    if len(dead) == network.degrees[last]:
+        return f"dropped at {network.labels[last]}, which has no live link"
+    return f"dropped at {network.labels[last]}, " + (
+        f"which has dead links to {down}" if down else "with all its links live"
+    )
+
+
+def _steps(router: Router, faults: Faults, source: Place, target: Place, trail: Trail, nodes: list[int]) -> list[Step]:
+    network = router.network
+    ports = [*map(network.port_number, trail.channels), None]
+    return [
+        Step(network.labels[node], port, seen.header, seen.lane, seen.notes, _labeled(network, seen.stores))
+        for node, port, seen in zip(nodes, ports, sightings(router, faults, source, target), strict=False)
+    ]
+
+
+def _labeled(network: Network, value: Any) -> Any:
+    if isinstance(value, NodeNumber):
+        return network.labels[value]
+    if isinstance(value, Mapping):
+        return {_labeled(network, key): _labeled(network, each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_labeled(network, each) for each in value]
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
