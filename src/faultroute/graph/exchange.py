@@ -1,20 +1,65 @@
 """Conversion to and from NetworkX graphs."""
 
-import networkx as nx
+from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from faultroute.graph.attributes import node_attributes, with_node_attributes
 from faultroute.graph.labels import told_apart
 from faultroute.graph.network import Network
+from faultroute.support.limits import check_size
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 
 def from_networkx(graph: nx.Graph, *, name: str | None = None) -> Network:
+    """Keep the order of the nodes, and that of each node's neighbors as its ports."""
+    name = name or str(graph.name) or "network"
+    check_size(name, nodes=len(graph))
     numbers = {node: number for number, node in enumerate(graph)}
-    links = [(numbers[first], numbers[second]) for first, second in graph.edges() if first != second]
     labels = told_apart([str(node) for node in graph], [str(number) for number in numbers.values()])
-    return Network.from_links(len(numbers), links, labels=labels, name=name or graph.name or "network")
+    if graph.is_directed():
+        arcs = [(numbers[tail], numbers[head]) for tail, head in graph.edges() if tail != head]
+        network = Network.from_links(len(numbers), links_of_arcs(arcs), labels=labels, name=name)
+    else:
+        ports = [
+            [
+                numbers[other]
+                for other in graph[node]
+                if other != node
+                for _ in range(graph.number_of_edges(node, other))
+            ]
+            for node in graph
+        ]
+        network = Network.from_ports(ports, labels=labels, name=name)
+    return with_node_attributes(network, [attributes for _, attributes in graph.nodes(data=True)])
 
 
 def to_networkx(network: Network) -> nx.MultiGraph:
+    import networkx as nx
+
+    labels = list(network.labels)
     graph = nx.MultiGraph(name=network.name)
-    graph.add_nodes_from(network.labels)
-    graph.add_edges_from((network.labels[first], network.labels[second]) for first, second in network.link_ends)
+    graph.add_nodes_from(zip(labels, node_attributes(network), strict=True))
+    graph.add_edges_from((labels[first], labels[second]) for first, second in network.link_ends.tolist())
     return graph
+
+
+def links_of_arcs(arcs: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Make a link of each arc, except that two opposite arcs are one link.
+
+    >>> links_of_arcs([(0, 1), (1, 0), (0, 1), (2, 1)])
+    [(0, 1), (0, 1), (2, 1)]
+    """
+    unanswered: Counter[tuple[int, int]] = Counter()
+    links = []
+    for tail, head in arcs:
+        if unanswered[head, tail]:
+            unanswered[head, tail] -= 1
+        else:
+            unanswered[tail, head] += 1
+            links.append((tail, head))
+    return links

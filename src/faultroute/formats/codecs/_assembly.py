@@ -47,7 +47,9 @@ def assemble(survey: Survey) -> Network:
         fabric=FabricAddresses(
             switch_guids=read_only([devices[key].guid for key in switches], np.uint64),
             switch_lids=read_only([address.lid for address in addresses[:count]], np.int32),
-            switch_port_counts=read_only([devices[key].port_count or devices[key].highest_port for key in switches], np.int32),
+            switch_port_counts=read_only(
+                [devices[key].port_count or devices[key].highest_port for key in switches], np.int32
+            ),
             channel_ports=read_only([end.port for end in channels], np.int32),
             link_cables=Cables.of([cables[end].grade for end, number in numbers.items() if number < reverse[number]]),
             host_guids=read_only([address.guid for address in addresses[count:]], np.uint64),

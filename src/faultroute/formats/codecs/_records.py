@@ -1,4 +1,4 @@
-"""The record layout that ibnetdiscover prints and ibsim loads: a heading for each device, then a line for each cable."""
+"""The records that ibnetdiscover prints and ibsim loads: a heading for each device, then a line for each cable."""
 
 import re
 
@@ -6,7 +6,9 @@ from faultroute.formats.codecs._survey import Address, Device, End, Grade, Surve
 from faultroute.formats.source import Source
 
 _HEADING_START = re.compile(r"(Switch|Ca|Hca|Rt)\s*\d+\s*(\"|$)", re.IGNORECASE)
-_HEADING = re.compile(r'(?P<kind>[a-z]+)\s*(?P<ports>\d{1,9})\s*"(?P<id>[^"]+)"[^#]*(?:#(?P<comment>.*))?', re.IGNORECASE)
+_HEADING = re.compile(
+    r'(?P<kind>[a-z]+)\s*(?P<ports>\d{1,9})\s*"(?P<id>[^"]+)"[^#]*(?:#(?P<comment>.*))?', re.IGNORECASE
+)
 _EXTERNAL_PORT = r"(?:\s*\[ext\s+\d+\])?"
 _CABLE = re.compile(
     rf"""\[(?P<port>\d{{1,9}})\] {_EXTERNAL_PORT} (?:\s*\((?P<guid>[0-9a-f]+)\))? {_EXTERNAL_PORT}

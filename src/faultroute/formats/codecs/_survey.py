@@ -3,6 +3,7 @@
 Every dump lists each cable from both ends. That redundancy is what gives a truncated or damaged one away.
 """
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -12,6 +13,19 @@ from faultroute.graph.addresses import LANE_RATES, MAX_LID, MAX_LMC, MAX_PORT
 from faultroute.support.errors import InputError
 
 _TOOL_ERRORS = ("ibwarn:", "iberror:", "ibpanic:", "bad status", "timed out")
+_SPEEDS_BY_GIGABITS = {
+    "2": "SDR", "5": "DDR", "10": "QDR", "14": "FDR", "25": "EDR",
+    "50": "HDR", "53": "HDR", "100": "NDR", "106": "NDR", "200": "XDR", "212": "XDR",
+}  # fmt: skip
+
+
+def speed_named(text: str) -> str:
+    """Name a speed that is given as one lane's signaling rate.
+
+    >>> speed_named("25.78125 Gbps"), speed_named("10.0 Gbps (FDR10)"), speed_named("??")
+    ('EDR', 'FDR10', '')
+    """
+    return "FDR10" if "FDR10" in text else _SPEEDS_BY_GIGABITS.get(re.split("[. ]", text.strip())[0], "")
 
 
 class End(NamedTuple):

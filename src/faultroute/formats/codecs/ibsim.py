@@ -4,6 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+import numpy as np
+
 from faultroute.fabric.addressing import with_addresses
 from faultroute.formats.codecs._assembly import assemble
 from faultroute.formats.codecs._records import survey_records
@@ -11,9 +13,12 @@ from faultroute.formats.features import Feature
 from faultroute.formats.source import Source
 from faultroute.graph.addresses import Cables, FabricAddresses
 from faultroute.graph.network import Network
+from faultroute.support.errors import warn
 
 SUFFIXES = (".net", ".ibsim")
-SIGNATURE = re.compile(r'^[ \t]*(?:Switch|Hca|Ca|Rt)[ \t]*\d+[ \t]*"[^"\n]+"[ \t]*(?:#|$)', re.MULTILINE | re.IGNORECASE)
+SIGNATURE = re.compile(
+    r'^[ \t]*(?:Switch|Hca|Ca|Rt)[ \t]*\d+[ \t]*"[^"\n]+"[ \t]*(?:#|$)', re.MULTILINE | re.IGNORECASE
+)
 HOLDS = frozenset(Feature) - {Feature.POSITIONS, Feature.SHAPE}
 
 _DESCRIPTION_BYTES = 63
@@ -27,7 +32,7 @@ def write(network: Network) -> str:
     """Return a file from which ibsim and OpenSM come up with the GUIDs and LIDs of ``with_addresses(network)``."""
     network = with_addresses(network)
     assert network.fabric is not None
-    return "\n".join(_NetFile(network, network.fabric).lines())
+    return "\n".join(_NetFile(network, network.fabric).lines()) + "\n"
 
 
 class _NetFile:
@@ -49,8 +54,11 @@ class _NetFile:
         yield f"# Run: ibsim -s {sizes} -L {(top_lid // 1024 + 1) * 1024} FILE\n"
         for node in range(switch_count):
             yield from self._switch(node)
+        bases = self._guid_bases()
         for guid, hosts in self.adapter_hosts.items():
+            yield f"caguid={bases[guid]:#x}"
             yield from self._adapter(guid, hosts)
+        yield from (f'do Guid "H-{guid:016x}" {guid:#x}' for guid, base in bases.items() if base != guid)
 
     def _switch(self, node: int) -> Iterator[str]:
         network, fabric = self.network, self.fabric
@@ -80,7 +88,6 @@ class _NetFile:
     def _adapter(self, guid: int, hosts: list[int]) -> Iterator[str]:
         fabric = self.fabric
         ports = {int(fabric.host_adapter_ports[host]): host for host in hosts}
-        yield f"caguid={guid:#x}"
         yield f'Ca\t{max(ports)} "H-{guid:016x}"\t# "{self.host_names[hosts[0]]}"'
         for port, host in sorted(ports.items()):
             node = self.network.hosts.nodes[host]
@@ -91,10 +98,18 @@ class _NetFile:
                 + _grade(fabric.host_cables, host)
             )
         yield ""
-        for port, host in ports.items():
-            # ibsim skips the GUID in parentheses, and would add the port's number to the adapter's GUID.
-            if int(fabric.host_guids[host]) != guid + port:
-                yield f'do Guid "H-{guid:016x}"[{port}] {fabric.host_guids[host]:#x}\n'
+
+    def _guid_bases(self) -> dict[int, int]:
+        """Return the GUID to create each adapter with.
+
+        ibsim skips the GUID in parentheses, and gives a port its adapter's GUID plus its own number. Many real ports
+        share their adapter's GUID, so such an adapter is created that much lower and renamed afterwards.
+        """
+        bases = (self.fabric.host_guids - self.fabric.host_adapter_ports.astype(np.uint64)).tolist()
+        for hosts in self.adapter_hosts.values():
+            if len({bases[host] for host in hosts}) > 1:
+                warn(f"ibsim numbers an adapter's ports in a row, so {self.host_names[hosts[0]]!r} gets other GUIDs")
+        return {guid: bases[hosts[0]] for guid, hosts in self.adapter_hosts.items()}
 
 
 def _description(label: str) -> str:

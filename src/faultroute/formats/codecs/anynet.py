@@ -1,0 +1,85 @@
+"""BookSim's anynet listing of routers and nodes."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from faultroute.formats.features import Feature
+from faultroute.formats.source import Source
+from faultroute.graph.hosts import Hosts
+from faultroute.graph.network import Network
+from faultroute.support.errors import InputError, warn
+
+SUFFIXES = (".anynet", "anynet_file")
+SIGNATURE = re.compile(r"^[ \t]*(?:router|node)[ \t]+\d+[ \t]+(?:router|node)[ \t]+\d", re.MULTILINE | re.IGNORECASE)
+HOLDS = frozenset({Feature.UNLINKED_SWITCHES, Feature.HOSTS})
+
+_ITEM = re.compile(r"(router|node)\s+(\d{1,9})")
+_LINE = re.compile(rf"{_ITEM.pattern}(?:\s+{_ITEM.pattern}(?:\s+\d+)?)*")  # A latency may follow each neighbor.
+
+
+def read(source: Source) -> Network:
+    first_lines: dict[int, int] = {}
+    described: set[int] = set()
+    links: dict[tuple[int, int], None] = {}
+    attachments: dict[int, tuple[int, int]] = {}
+    loops = []
+    for line, [(head_kind, head), *neighbors] in _items(source):
+        if head_kind == "router":
+            first_lines.setdefault(head, line)
+            described.add(head)
+        for kind, number in neighbors:
+            if kind == "router":
+                first_lines.setdefault(number, line)
+            if kind == head_kind == "node":
+                raise source.error(line, f"node {head} is linked to node {number}, not to a router")
+            if kind != head_kind:
+                node, router = (number, head) if kind == "node" else (head, number)
+                described.add(router)
+                if (earlier := attachments.setdefault(node, (router, line)))[0] != router:
+                    raise source.error(line, f"node {node} is already on router {earlier[0]}, on line {earlier[1]}")
+            elif number == head:
+                loops.append(line)
+            else:
+                links[min(head, number), max(head, number)] = None
+    if not first_lines:
+        raise InputError(f"{source.name} has no line such as 'router 0 node 0 router 1'")
+    source.warn(loops, "a link from a router to itself is left out")
+    if silent := [router for router in first_lines if router not in described]:
+        problem = f"router {silent[0]} is only named as a neighbor; is the file cut short?"
+        source.warn([first_lines[router] for router in silent], problem)
+    nodes = sorted(attachments)
+    for expected in [expected for expected, node in enumerate(nodes) if node != expected][:1]:
+        source.warn([attachments[nodes[expected]][1]], f"there is a node {nodes[expected]} but no node {expected}")
+
+    numbers = {router: number for number, router in enumerate(sorted(first_lines))}
+    ends = [(numbers[first], numbers[second]) for first, second in links]
+    network = Network.from_links(len(numbers), ends, labels=list(map(str, numbers)))
+    switches = np.array([numbers[attachments[node][0]] for node in nodes], np.int32)
+    return replace(network, hosts=Hosts(switches, [f"node{node}" for node in nodes], np.ones(len(nodes), np.bool_)))
+
+
+def write(network: Network) -> str:
+    if not network.hosts:
+        warn("BookSim needs nodes to send traffic, so every router gets one")
+        network = network.with_hosts(1)
+    lines = [[f"router {router}"] for router in range(network.node_count)]
+    for node, router in enumerate(network.hosts.nodes.tolist()):
+        lines[router].append(f"node {node}")
+    for router, items in enumerate(lines):
+        items += [f"router {neighbor}" for neighbor in dict.fromkeys(network.neighbors_of(router).tolist())]
+    return "".join(f"{' '.join(items)}\n" for items in lines)
+
+
+def _items(source: Source) -> Iterator[tuple[int, list[tuple[str, int]]]]:
+    """Yield the routers and nodes on each line. A title or a prompt may come before the first."""
+    started = False
+    for line, text in source.lines():
+        text = re.split("#|//", text.lower())[0].strip()
+        if _LINE.fullmatch(text):
+            started = True
+            yield line, [(kind, int(number)) for kind, number in _ITEM.findall(text)]
+        elif text and (started or _ITEM.match(text)):
+            raise source.error(line, "expected 'router N' or 'node N', then its neighbors; is the file cut short?")

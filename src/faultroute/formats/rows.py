@@ -1,0 +1,100 @@
+"""Reading small delimited files as people type them and spreadsheets save them."""
+
+import csv
+import itertools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from faultroute.formats.source import Source
+
+SEPARATORS = ("\t", ";", ",", " ")
+"""In order of preference. A space stands for any run of blanks."""
+
+_SAMPLE_ROWS = 200
+_NOT_A_ROW = re.compile(r'\s*(?:"?#(?:[^"]*$|.*"[\s,;]*$)|[#%]|sep=.\s*$|[\s,;"]*$)')
+_QUOTED = re.compile(r'(?<![^\s,;])"(?:[^"]|"")*"')
+_WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(#.*)|(\S+)')
+_TRAILING_COMMENT = re.compile(r'\s+#\s[^"]*$')
+
+
+class Row(NamedTuple):
+    line: int
+    cells: tuple[str, ...]
+    """Unquoted and stripped. Empty cells at the end are left out."""
+    text: str
+    """The whole line, stripped."""
+
+
+def read_rows(path: Path) -> list[Row]:
+    """Return the rows of a file whose cells are separated by tabs, semicolons, commas or spaces.
+
+    Blank rows and comments are left out. A title or a header is a row like any other: only the caller can tell.
+    """
+    return list(rows_of(Source.read(path)))
+
+
+def rows_of(source: Source) -> Iterator[Row]:
+    """Yield the rows of a text, all split by the one separator that suits it.
+
+    >>> [row.cells for row in rows_of(Source("links", "1,8 5,8  # grid nodes"))]
+    [('1,8', '5,8')]
+    >>> [row.cells for row in rows_of(Source("links", 'New York, "Paris, TX"'))]
+    [('New York', 'Paris, TX')]
+    """
+    separator = _separator([text for _, text in itertools.islice(row_lines(source), _SAMPLE_ROWS)])
+    for line, text in row_lines(source):
+        try:
+            cells = split_row(text, separator)
+        except csv.Error as error:
+            raise source.error(line, f"this row cannot be split into cells: {error}") from error
+        if cells:
+            yield Row(line, cells, text.strip())
+
+
+def row_lines(source: Source) -> Iterator[tuple[int, str]]:
+    """Yield the lines that are neither blank nor comments, with their numbers."""
+    return ((line, text) for line, text in enumerate(source.text.split("\n"), 1) if not _NOT_A_ROW.match(text))
+
+
+def split_row(text: str, separator: str) -> tuple[str, ...]:
+    """Split one line. Raises `csv.Error` if a quote is never closed."""
+    if '"' not in text and "#" not in text:
+        cells = text.split(None if separator == " " else separator)
+    elif re.search(r'(?:^|[,;\t])\s*"[^"]*$', _QUOTED.sub("_", text).partition(" #")[0]):
+        raise csv.Error("a quote is never closed")
+    elif separator == " ":
+        cells = [bare or quoted.replace('""', '"') for quoted, comment, bare in _WORD.findall(text) if not comment]
+    else:
+        # A comment needs a blank after its # as well, so that "Rack #2" stays a name.
+        cells = next(csv.reader([_TRAILING_COMMENT.sub("", text)], delimiter=separator, skipinitialspace=True), [])
+    cells = [cell.strip() for cell in cells]
+    while cells and not cells[-1]:
+        cells.pop()
+    return tuple(cells)
+
+
+def _separator(lines: list[str]) -> str:
+    """Return the first separator that most lines hold, unless it is part of the names."""
+    lines = [_TRAILING_COMMENT.sub("", _QUOTED.sub("_", line)).strip(" ") for line in lines]
+    lines = [line for line in lines if any(separator in line for separator in SEPARATORS)]
+    for rank, separator in enumerate(SEPARATORS[:-1]):
+        holders = [line for line in lines if separator in line]
+        if not holders or 2 * len(holders) < len(lines):
+            continue
+        if separator == "\t":
+            typed_both_ways = len(holders) < len(lines) and not any(
+                " " in cell.strip() or not cell for line in holders for cell in line.split("\t")
+            )
+            return " " if typed_both_ways else separator
+        if not any(all(_within_names(separator, line, other) for line in holders) for other in SEPARATORS[rank + 1 :]):
+            return separator
+    return " "
+
+
+def _within_names(mark: str, line: str, separator: str) -> bool:
+    """Tell whether `separator` parts two names that hold `mark` equally often, like the comma in ``1,8 5,8``."""
+    names = line.split(None if separator == " " else separator)[:2]
+    counts = [name.strip().strip(mark).count(mark) for name in names]
+    return len(counts) == 2 and counts[0] == counts[1] > 0
