@@ -8,18 +8,13 @@ from faultroute.graph.geometry import Grid
 from faultroute.graph.labels import DigitLabels
 from faultroute.graph.network import Network
 from faultroute.graph.wiring import NO_NEIGHBOR
-from faultroute.support.errors import InputError
-from faultroute.support.limits import check_size
+from faultroute.topologies.contract import Member, at_least
+from faultroute.topologies.families._sequences import shape_text
 
 
 def build_grid(shape: tuple[int, ...], *, wraps: bool) -> Network:
     """Ports go axis by axis, upward before downward: east, west, north, south. A side of 2 has one link, not two."""
-    name = f"{'torus' if wraps else 'mesh'}:{'x'.join(map(str, shape))}"
-    if min(shape) < 2:
-        raise InputError(f"{name}: every side must be 2 or more")
-    node_count = math.prod(shape)
-    links = sum(node_count // side * (side if wraps and side > 2 else side - 1) for side in shape)
-    check_size(name, nodes=node_count, links=links)
+    node_count = grid_member(shape, wraps=wraps).check().nodes
     grid = Grid(shape, wraps)
     nodes, coordinates = np.arange(node_count), grid.coordinates()
     ports = []
@@ -31,3 +26,11 @@ def build_grid(shape: tuple[int, ...], *, wraps: bool) -> Network:
             ports.append(np.where(present, neighbors, NO_NEIGHBOR))
     labels = DigitLabels(shape, separator=",", lowest_first=True)
     return Network.from_ports(np.column_stack(ports), labels=labels, geometry=grid)
+
+
+def grid_member(shape: tuple[int, ...], *, wraps: bool) -> Member:
+    family = "torus" if wraps else "mesh"
+    at_least(family, 2, every_side=min(shape))
+    nodes = math.prod(shape)
+    links = sum(nodes // side * (side if wraps and side > 2 else side - 1) for side in shape)
+    return Member(f"{family}:{shape_text(shape)}", nodes, links, sum(min(side - 1, 2) for side in shape))

@@ -1,12 +1,15 @@
 """The binary hypercube: 2^dimension nodes, linked when their addresses differ in one bit."""
 
-import numpy as np
+from collections.abc import Iterator
+from itertools import count
 
 from faultroute.graph.geometry import Cube
-from faultroute.graph.labels import DigitLabels
 from faultroute.graph.network import Network
-from faultroute.support.errors import InputError
-from faultroute.support.limits import capped_power, check_size
+from faultroute.support.limits import capped_power
+from faultroute.topologies.contract import Growth, Member, Need, at_least
+from faultroute.topologies.families._cubes import bit_labels, flips, regular_wiring
+
+SIZE_RATIO = 1 / 2
 
 
 def build(dimension: int) -> Network:
@@ -15,15 +18,19 @@ def build(dimension: int) -> Network:
     >>> build(3).neighbors_of(0b101).tolist()
     [4, 7, 1]
     """
-    if dimension < 1:
-        raise InputError(f"a hypercube's dimension must be 1 or more, got {dimension}")
-    check_size(f"hypercube:{dimension}", nodes=capped_power(2, dimension))
-    ports = np.arange(dimension, dtype=np.int32)
-    neighbors = np.arange(2**dimension, dtype=np.int32)[:, None] ^ (1 << ports)
-    return Network(
-        offsets=np.arange(2**dimension + 1, dtype=np.int32) * dimension,
-        neighbors=neighbors.ravel(),
-        reverse=(neighbors * dimension + ports).ravel(),
-        labels=DigitLabels((2,) * dimension),
-        geometry=Cube(dimension, isometric=True),
-    )
+    wiring = regular_wiring(flips(member(dimension).check().nodes, dimension))
+    return Network(*wiring, labels=bit_labels(dimension), geometry=Cube(dimension, isometric=True))
+
+
+def member(dimension: int) -> Member:
+    at_least("hypercube", 1, dimension=dimension)
+    nodes = capped_power(2, dimension)
+    return Member(f"hypercube:{dimension}", nodes, nodes * dimension // 2, dimension)
+
+
+def fit(need: Need) -> Iterator[Member]:
+    yield member(max(need.bits, 1))
+
+
+def growth() -> Iterator[Growth]:
+    return (Growth(2**dimension, dimension, dimension) for dimension in count(1))

@@ -1,7 +1,15 @@
 """A grid with wrap-around links, in any number of dimensions."""
 
+from collections.abc import Iterator
+from itertools import count
+
 from faultroute.graph.network import Network
-from faultroute.topologies.families._grids import build_grid
+from faultroute.support.limits import capped_power
+from faultroute.topologies.contract import Growth, Member, Need, at_least
+from faultroute.topologies.families._grids import build_grid, grid_member
+from faultroute.topologies.families._sequences import compact_shapes
+
+SIZE_RATIO = 1
 
 
 def build(shape: tuple[int, ...]) -> Network:
@@ -11,3 +19,14 @@ def build(shape: tuple[int, ...]) -> Network:
     [1, 3, 4, 12]
     """
     return build_grid(shape, wraps=True)
+
+
+def fit(need: Need) -> Iterator[Member]:
+    return (grid_member(shape, wraps=True) for shape in compact_shapes(need.nodes))
+
+
+def growth(axes: int = 2) -> Iterator[Growth]:
+    """Equal sides."""
+    at_least("torus", 1, axes=axes)
+    for side in count(2):
+        yield Growth(capped_power(side, axes), axes * (side // 2), axes * min(side - 1, 2))

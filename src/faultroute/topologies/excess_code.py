@@ -1,0 +1,39 @@
+"""The excess-code reading of a ternary de Bruijn network's labels.
+
+Kravets and Volokyta name the excess code but do not define it. This reading is an interpretation, not their result.
+"""
+
+import numpy as np
+
+from faultroute.graph.geometry import Words
+from faultroute.graph.network import Network
+from faultroute.support.arrays import Integers
+from faultroute.support.errors import InputError
+
+
+def excess_values(network: Network) -> Integers:
+    """Return the value of each node: its digits 0, 1 and 2 stand for -1, 0 and 1, and weigh powers of 2."""
+    words = network.geometry
+    if not isinstance(words, Words) or words.base != 3:
+        raise InputError(
+            f"the excess code needs a de Bruijn network of base 3, such as debruijn:3,4, not {network.name}"
+        )
+    values = np.zeros(1, np.int64)
+    for _ in range(words.digits):
+        values = (2 * values[:, None] + (-1, 0, 1)).ravel()
+    return np.repeat(values, words.cluster)
+
+
+def excess_groups(network: Network) -> dict[int, tuple[str, ...]]:
+    """Return, for each value in rising order, the labels of the nodes that have it and can stand in for each other.
+
+    This is an interpretation: the paper that names the excess code does not define it.
+
+    >>> from faultroute.topologies.families import debruijn
+    >>> excess_groups(debruijn.build(3, 3))[1]
+    ('112', '120', '200')
+    """
+    groups: dict[int, list[str]] = {}
+    for value, label in zip(excess_values(network).tolist(), network.labels, strict=True):
+        groups.setdefault(value, []).append(label)
+    return {value: tuple(groups[value]) for value in sorted(groups)}
