@@ -1,0 +1,62 @@
+"""Writing down a message and its faults as a command that sends it again."""
+
+import shlex
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from faultroute.graph.faults import Faults
+from faultroute.graph.naming import NO_HOST, Name, Place, find_endpoint, find_links, label_of, matches
+from faultroute.graph.network import Network
+
+
+def route_command(
+    network_spec: str,
+    faults: Faults,
+    source: Place | Name,
+    target: Place | Name,
+    routers: str | Iterable[str],
+    *,
+    format: str | None = None,
+) -> str:
+    """Return the ``faultroute route`` command for one message, quoted for a POSIX shell.
+
+    >>> from faultroute import fail
+    >>> route_command("mesh:3x3", fail("mesh:3x3", nodes=["1,1"]), "0,1", "2,1", "my router.py")
+    "faultroute route mesh:3x3 0,1 2,1 -r 'my router.py' --fail-node 1,1"
+    """
+    network = faults.network
+    ends = [end if isinstance(end, Place) else find_endpoint(network, end) for end in (source, target)]
+    subjects = [network_spec, *(_typed_name(network, end) for end in ends)]
+    options = ["--format", format] if format else []
+    for router in [routers] if isinstance(routers, str) else routers:
+        options += ["-r", f"./{router}" if router.startswith("-") else router]
+    options += _fault_options(faults)
+    like_options = any(subject.startswith("-") and subject != "-" for subject in subjects)
+    return shlex.join(["faultroute", "route", *([*options, "--", *subjects] if like_options else subjects + options)])
+
+
+def _fault_options(faults: Faults) -> Iterator[str]:
+    network = faults.network
+    for node in np.flatnonzero(faults.dead_nodes).tolist():
+        yield from ("--fail-node", _typed_name(network, Place(node)))
+    for link in np.flatnonzero(faults.dead_links & faults.live_nodes[network.link_ends].all(axis=1)).tolist():
+        ends = network.link_ends[link].tolist()
+        first, second = (_typed_name(network, Place(node)) for node in ends)
+        parallel = find_links(network, *ends)
+        if not faults.dead_links[parallel].all():
+            yield from ("--fail-port", first, str(network.port_number(network.link_channels[link])))
+        elif link == min(parallel):
+            yield from ("--fail-link", first, second)
+
+
+def _typed_name(network: Network, place: Place) -> str:
+    """Return the label, or the switch's number where a terminal or the option parser would garble the label."""
+    label = label_of(network, place)
+    like_option = label.startswith("-") and place.host == NO_HOST
+    if label.strip() and label.isprintable() and not like_option and matches(network, label) == [place]:
+        return label
+    number = f"@{place.node}"
+    while matches(network, number)[0].node != place.node:  # Another node has that very label.
+        number = number.replace("@", "@0")
+    return number
