@@ -1,0 +1,13 @@
+"""Extended safety vectors: safety vectors whose promise at two hops is exact. A reconstruction.
+
+After Gao et al. It gives Tables 3 and 4 of Tian, Lu and Zhang entry for entry.
+"""
+
+from faultroute.graph.network import Network
+from faultroute.routers.algorithms._promises import VECTOR, State, declare, explain, make_state, prepare, step
+
+__all__ = ["build", "declare", "explain", "prepare", "step"]
+
+
+def build(network: Network) -> State:
+    return make_state(network, VECTOR, extended=True)

@@ -1,0 +1,13 @@
+"""Safety vectors: each cube node promises a minimal path, or not, for each distance. A reconstruction.
+
+After Wu (1998). A dead neighbor counts as all zeros but leaves a node safe by itself.
+"""
+
+from faultroute.graph.network import Network
+from faultroute.routers.algorithms._promises import VECTOR, State, declare, explain, make_state, prepare, step
+
+__all__ = ["build", "declare", "explain", "prepare", "step"]
+
+
+def build(network: Network) -> State:
+    return make_state(network, VECTOR)
