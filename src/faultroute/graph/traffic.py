@@ -13,6 +13,7 @@ from faultroute.support.arrays import Floats, Indices, Integers, read_only
 from faultroute.support.errors import InputError
 
 ALL_TO_ALL = "all-to-all"
+NO_SENDER = -1
 
 
 class Pairs(NamedTuple):
@@ -34,10 +35,15 @@ class Demand(NamedTuple):
     nodes: Indices
     """The node at which each entry's traffic enters the network."""
     amounts: Floats
-    senders: Integers
-    """How many endpoints the entry stands for."""
-    first_senders: Indices
-    """One of those endpoints."""
+
+
+class Inflow(NamedTuple):
+    """Arrays with a row for each of some targets and a column for each node."""
+
+    pairs: Integers
+    amounts: Floats
+    senders: Indices
+    """One of the endpoints that send from there, or `NO_SENDER`."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -104,37 +110,40 @@ class Traffic:
 
     def demand_on(self, target: int) -> Floats:
         """Return the amount that enters at each node, bound for the endpoint `target`."""
-        demand = self.demand
-        entries = slice(demand.starts[target], demand.stops[target])
-        amounts = np.zeros(self.network.node_count)
-        np.add.at(amounts, demand.nodes[entries], demand.amounts[entries])
-        if self.listed is None:
-            amounts[self.network.endpoint_nodes[target]] -= 1
+        amounts: Floats = self.inflow(np.array([target])).amounts[0]
         return amounts
+
+    def inflow(self, targets: Indices) -> Inflow:
+        """Return what enters at each node, bound for each of the endpoints `targets`."""
+        nodes, shape = self.network.endpoint_nodes, (len(targets), self.network.node_count)
+        if self.listed is None:
+            firsts, lasts = np.full((2, shape[1]), NO_SENDER, np.int32)
+            np.maximum.at(lasts, nodes, np.arange(len(nodes), dtype=np.int32))
+            firsts[:] = lasts
+            np.minimum.at(firsts, nodes, np.arange(len(nodes), dtype=np.int32))
+            pairs = np.bincount(nodes, minlength=shape[1]) - (nodes[targets, None] == np.arange(shape[1]))
+            senders = np.where(firsts == targets[:, None], lasts, firsts)
+            return Inflow(pairs, pairs.astype(np.float64), np.where(pairs > 0, senders, NO_SENDER))
+        starts, counts = self.demand.starts[targets], (self.demand.stops - self.demand.starts)[targets]
+        entries = np.arange(counts.sum()) + np.repeat(starts - (np.cumsum(counts) - counts), counts)
+        cells = np.repeat(np.arange(len(targets)), counts), self.demand.nodes[entries]
+        inflow = Inflow(np.zeros(shape, np.int64), np.zeros(shape), np.full(shape, NO_SENDER, np.int32))
+        np.add.at(inflow.pairs, cells, 1)
+        np.add.at(inflow.amounts, cells, self.listed.amounts[entries])
+        inflow.senders[cells] = self.listed.sources[entries]
+        return inflow
 
     @cached_property
     def demand(self) -> Demand:
         count, endpoint_nodes = self.endpoint_count, self.network.endpoint_nodes
         if self.listed is None:
-            nodes, first_senders, senders = np.unique(endpoint_nodes, return_index=True, return_counts=True)
+            nodes, senders = np.unique(endpoint_nodes, return_counts=True)
             starts, stops, amounts = np.zeros(count), np.full(count, len(nodes)), senders.astype(np.float64)
         else:
-            first_senders, targets, amounts = self.listed
-            bounds = np.searchsorted(targets, np.arange(count + 1))
-            starts, stops, nodes, senders = (
-                bounds[:-1],
-                bounds[1:],
-                endpoint_nodes[first_senders],
-                np.ones(len(targets)),
-            )
-        return Demand(
-            read_only(starts, np.int64),
-            read_only(stops, np.int64),
-            read_only(nodes, np.int32),
-            read_only(amounts, np.float64),
-            read_only(senders, np.int64),
-            read_only(first_senders, np.int32),
-        )
+            bounds = np.searchsorted(self.listed.targets, np.arange(count + 1))
+            starts, stops, amounts = bounds[:-1], bounds[1:], self.listed.amounts
+            nodes = endpoint_nodes[self.listed.sources]
+        return Demand(read_only(starts, np.int64), read_only(stops, np.int64), read_only(nodes), read_only(amounts))
 
     def __repr__(self) -> str:
         return f"<Traffic {self.name} on {self.network.name}: {self.pair_count:,} pairs>"

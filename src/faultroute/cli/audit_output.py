@@ -1,0 +1,118 @@
+"""Printing an audit for a person."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from faultroute.cli.load_output import print_cycle, print_hottest
+from faultroute.cli.output import print_table, say
+
+if TYPE_CHECKING:
+    from faultroute.studies.audit.results import Audit, Finding, Loss
+
+
+def print_audit(result: "Audit", top: int) -> None:
+    has_tables = result.routing == "tables"
+    say(f"{result.network}, traffic {result.traffic}")
+    if not has_tables:
+        say("No tables given: assuming an even split over shortest paths, which allows no deadlock verdict.")
+    elif result.before:
+        say("The tables stay as they are after the faults.")
+    say()
+    states = [result.before, result] if result.before else [result]
+    columns = [_figures(state) for state in states]
+    headings = ["", "before", "after"] if result.before else ["", ""]
+    print_table(headings, [[name, *(column[name] for column in columns)] for name in columns[0]])
+    _print_weakest_leaves(states)
+    print_hottest("Hottest links", result.hottest)
+    _print_findings(result.findings, top)
+    print_cycle("Deadlock cycle", result.cycle)
+    if result.ranking and top:
+        _print_ranking(result.ranking, top)
+    say(f"\n{_verdict(result)}")
+
+
+def _figures(state: "Audit") -> dict[str, Any]:
+    has_tables = state.routing == "tables"
+    figures: dict[str, Any] = {"pairs": state.pairs, "delivered": state.delivered}
+    if has_tables:
+        figures["lost by the tables"] = state.dropped + state.looped
+    figures["without any path"] = state.unreachable
+    if state.unchecked:
+        figures["more, not in the dump"] = state.unchecked
+    if state.switch_routes is not None:
+        figures |= {"routes from switches": state.switch_routes, "of those, lost": state.switch_routes_lost}
+    figures |= {
+        "mean hops": state.mean_hops,
+        "max load": state.max_load,
+        "lower bound": state.lower_bound,
+        "throughput": state.throughput,
+    }
+    return figures | ({"deadlock-free": state.deadlock_free} if has_tables else {})
+
+
+def _print_weakest_leaves(states: Sequence["Audit"]) -> None:
+    moments = [" before", " after"] if len(states) > 1 else [""]
+    lines = [
+        f"Fewest uplinks per host{moment}: {leaf.switch}, "
+        f"with {_counted(leaf.hosts, 'host')} on {_counted(leaf.uplinks, 'uplink')}"
+        for moment, state in zip(moments, states, strict=True)
+        if (leaf := state.weakest_leaf)
+    ]
+    if lines:
+        say("\n".join(["", *lines]))
+
+
+def _print_findings(findings: Sequence["Finding"], top: int) -> None:
+    if not findings:
+        return
+    seen: Counter[str] = Counter()
+    rows = []
+    for finding in findings:
+        seen[finding.kind] += 1
+        if seen[finding.kind] <= top:
+            rows.append([finding.kind, finding.switch, finding.port, finding.pairs or None, finding.detail])
+    say("\nFindings")
+    if rows:
+        print_table(["kind", "switch", "port", "pairs lost", "detail"], rows)
+    for kind, count in seen.items():
+        if count > top:
+            say(f"{kind}: {count - top:,} more; --top or --json shows them")
+
+
+def _print_ranking(ranking: Sequence["Loss"], top: int) -> None:
+    costs = ["pairs cut off", "routes through", "max load after"]
+    switches, cables = ([loss for loss in ranking if loss.kind == kind] for kind in ("switch", "cable"))
+    say(f"\nSwitches whose loss costs most, of {len(switches):,}")
+    print_table(["switch", *costs], [[loss.switch, *_costs(loss)] for loss in switches[:top]])
+    if cables:
+        say(f"\nCables whose loss costs most, of {len(cables):,}")
+        print_table(
+            ["from", "port", "to", "port", *costs],
+            [[loss.switch, loss.port, loss.to_switch, loss.to_port, *_costs(loss)] for loss in cables[:top]],
+        )
+    say("The load after a loss is that of an even split over the shortest paths that remain.")
+
+
+def _costs(loss: "Loss") -> list[float | None]:
+    return [loss.cut_off, round(loss.routes), loss.max_load_after]
+
+
+def _verdict(result: "Audit") -> str:
+    if result.passed:
+        if result.routing != "tables":
+            return "OK: every pair has a path."
+        return (
+            f"OK: every pair{' in the dump' if result.unchecked else ''} is delivered, and the routes cannot deadlock."
+        )
+    problems = {
+        f"{_counted(result.dropped + result.looped, 'pair')} lost by the tables": result.dropped + result.looped,
+        f"{_counted(result.unreachable, 'pair')} that no rerouting saves": result.unreachable,
+        f"{_counted(result.switch_routes_lost or 0, 'route')} from switches lost": result.switch_routes_lost,
+        "the routes can deadlock": result.cycle,
+    }
+    return f"PROBLEM: {'; '.join(text for text, present in problems.items() if present)}."
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,33 @@
+"""Printing link loads and deadlock cycles, for `evaluate` and `audit`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from faultroute.cli.output import print_table, say
+
+if TYPE_CHECKING:
+    from faultroute.studies.deadlock import CycleStep
+    from faultroute.studies.link_load import HotLink
+
+HOTTEST_SHOWN = 5
+
+
+def print_hottest(title: str, links: Sequence["HotLink"]) -> None:
+    if links:
+        say(f"\n{title}")
+        print_table(
+            ["from", "port", "to", "port", "load"],
+            [[link.switch, link.port, link.to_switch, link.to_port, link.load] for link in links[:HOTTEST_SHOWN]],
+        )
+
+
+def print_cycle(title: str, cycle: Sequence["CycleStep"] | None) -> None:
+    if cycle:
+        say(f"\n{title}: each route holds its cable while it waits for the next, and the last waits for the first.")
+        print_table(
+            ["from", "port", "to", "port", "lane", "route from", "route to"],
+            [
+                [step.switch, step.port, step.to_switch, step.to_port, step.lane, step.source, step.target]
+                for step in cycle
+            ],
+        )

@@ -1,0 +1,132 @@
+"""Matching the blocks of a dump to the switches and LIDs of a fabric, and noticing where they disagree."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+
+from faultroute.fabric.tables import NO_ENTRY, NO_OWNER, ForwardingTables, addresses_of, lid_owners
+from faultroute.formats.table_text import Block
+from faultroute.graph.network import Network
+from faultroute.support.arrays import Integers, Mask
+from faultroute.support.errors import InputError, warn
+from faultroute.support.limits import check_table
+
+_LIDS_PER_REPLY = 64
+"""A switch gives its table in pieces of this size. The dump tools never ask for a last piece that holds one LID."""
+
+
+class TableMatcher:
+    def __init__(self, network: Network) -> None:
+        self._network, self._fabric, self._owners = network, addresses_of(network), lid_owners(network)
+        check_table(f"the tables of {network.name}", network.node_count * len(self._owners.nodes))
+        self._ports = np.full((network.node_count, len(self._owners.nodes)), NO_ENTRY, np.uint8)
+        self._guids, self._base_lids, self._alias_counts = np.unique(
+            self._owners.guids, return_index=True, return_counts=True
+        )
+        self._headings: dict[int, str] = {}
+        self._top_lids: set[int] = set()
+        self._warnings: dict[str, list[str]] = defaultdict(list)
+
+    def add(self, block: Block) -> None:
+        node = self._switch(block)
+        if node is None:
+            self._note("stranger", f"{block.at()}: {self._network.name} has no switch 0x{block.switch_guid:016x}")
+            return
+        table = f"the table of {self._network.labels[node]!r}"
+        entries = np.flatnonzero(self._trusted(block, table) & (block.ports != NO_ENTRY))
+        lids = self._current_lids(block, entries)
+        used = np.isin(lids, self._owners.lids)
+        row = np.full(self._ports.shape[1], NO_ENTRY, np.uint8)
+        row[lids[used]] = block.ports[entries[used]]
+        if node in self._headings and not np.array_equal(row, self._ports[node]):
+            raise InputError(f"{block.at()}: {table} differs from the one at {self._headings[node]}; keep only one")
+        self._ports[node], self._headings[node] = row, block.at()
+        self._top_lids.add(block.top_lid if block.top_lid not in block.lids else 0)
+
+    def finish(self, path: Path) -> ForwardingTables:
+        network = self._network
+        if not self._headings:
+            if strangers := self._warnings["stranger"]:
+                raise InputError(f"{strangers[0]}, nor any other of these; are they the tables of another fabric?")
+            raise InputError(f"{path} holds no forwarding tables: no line reads 'Unicast lids ... guid 0x...'")
+        for node in range(network.node_count):
+            if node not in self._headings:
+                self._note("absent", f"{path} has no table for the switch {network.labels[node]!r}")
+        for first, *others in self._warnings.values():
+            warn(first + (f" ({len(others):,} more like this)" if others else ""))
+        return ForwardingTables(network, self._ports, np.zeros(self._ports.shape[1], np.uint8), self._omitted_lid(path))
+
+    def _switch(self, block: Block) -> int | None:
+        guids, lids = self._fabric.switch_guids, self._fabric.switch_lids
+        found = (guids == block.switch_guid) & (guids > 0)
+        if not found.any():
+            found = (guids == 0) & (lids == block.switch_lid) & (lids > 0)
+        return int(found.argmax()) if found.any() else None
+
+    def _trusted(self, block: Block, table: str) -> Mask:
+        """Mark the first entry for each LID, and note any sign that the block is damaged."""
+        _, firsts, groups = np.unique(block.lids, return_index=True, return_inverse=True)
+        trusted: Mask = firsts[groups] == np.arange(len(groups))
+        valid_count = np.count_nonzero(block.ports != NO_ENTRY)
+        last_due = block.top_lid - (block.top_lid % _LIDS_PER_REPLY == 0)
+        if not trusted.all():
+            repeat = trusted.argmin()
+            self._note(
+                "repeat",
+                f"{block.at(repeat)}: {table} is damaged: it gives LID {block.lids[repeat]:#06x} again; "
+                f"repeated entries ({np.count_nonzero(~trusted):,}) are ignored",
+            )
+        elif block.valid_count not in (None, valid_count):
+            self._note(
+                "count",
+                f"{block.at()}: {table} has {valid_count:,} entries, but its last line says {block.valid_count:,}",
+            )
+        elif (
+            not block.has_footer
+            and ((self._owners.lids > block.lids.max(initial=0)) & (self._owners.lids <= last_due)).any()
+        ):
+            place = block.at(-1 if len(block.lids) else None)
+            self._note("cut", f"{place}: {table} is cut short; its heading promises LIDs up to {block.top_lid:#06x}")
+        return trusted
+
+    def _current_lids(self, block: Block, entries: Integers) -> Integers:
+        """Give each entry to the LID that its port GUID has now, as OpenSM's file engine does."""
+        written, guids = block.lids[entries], block.guids[entries]
+        found = np.searchsorted(self._guids, guids).clip(max=len(self._guids) - 1)
+        known = (guids > 0) & (self._guids[found] == guids)
+        bases, counts = self._base_lids[found], self._alias_counts[found]
+        moved = known & ((written < bases) | (written >= bases + counts))
+        lids = np.where(moved, bases + written % counts, written)
+        if moved.any():
+            first = moved.argmax()
+            self._note(
+                "moved",
+                f"{block.at(entries[first])}: port 0x{guids[first]:016x} has LID {written[first]} here and "
+                f"{lids[first]} in the fabric; entries follow the GUID",
+            )
+        nameless = self._owners.lids[self._owners.guids[self._owners.lids] == 0]
+        if (unknown := (guids > 0) & ~known & ~np.isin(written, nameless)).any():
+            first = unknown.argmax()
+            self._note(
+                "unknown",
+                f"{block.at(entries[first])}: {self._network.name} has no port 0x{guids[first]:016x}; "
+                "is it down, or is the fabric's file incomplete?",
+            )
+            lids[unknown & np.isin(written, lids[known])] = 0
+        return lids
+
+    def _omitted_lid(self, path: Path) -> int | None:
+        top = max(self._top_lids)
+        if top % _LIDS_PER_REPLY or top >= len(self._owners.nodes) or self._owners.nodes[top] == NO_OWNER:
+            return None
+        if (self._ports[:, top] != NO_ENTRY).any():
+            return None
+        warn(
+            f"{path} lacks LID {top}, as ibroute and dump_fts omit a highest LID that is a multiple of 64, "
+            "so routes to it are unknown; opensm-lfts.dump has them"
+        )
+        return top
+
+    def _note(self, kind: str, message: str) -> None:
+        self._warnings[kind].append(message)

@@ -1,0 +1,139 @@
+"""The audit itself."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from faultroute.engine.even_split import even_split_loads
+from faultroute.engine.load import live_degrees, reachable_flows
+from faultroute.engine.table_routes import TableRoutes, endpoint_lids
+from faultroute.fabric.tables import ForwardingTables
+from faultroute.formats.loading import NetworkLike, load_network
+from faultroute.formats.table_dumps import FilePath, TablesLike, load_tables
+from faultroute.formats.traffic import TrafficLike, load_traffic
+from faultroute.graph.faults import Faults, faults_of
+from faultroute.graph.traffic import Traffic
+from faultroute.studies.audit.cabling import cabling_findings
+from faultroute.studies.audit.entries import entry_findings
+from faultroute.studies.audit.ranking import Usage, rank_losses
+from faultroute.studies.audit.results import Audit, Leaf
+from faultroute.studies.deadlock import NO_VERDICT, deadlock
+from faultroute.studies.link_load import link_load, tidy
+from faultroute.support.errors import InputError
+from faultroute.support.progress import Progress, silent
+
+
+def audit(
+    network: NetworkLike,
+    *,
+    tables: TablesLike | None = None,
+    lanes: FilePath | None = None,
+    faults: Faults | None = None,
+    traffic: TrafficLike = None,
+    seed: int = 0,
+    switches: bool = False,
+    rank: bool = False,
+    top: int = 10,
+    progress: Progress = silent,
+) -> Audit:
+    """Check that a fabric delivers all its traffic, how hot its links run, and whether its tables can deadlock.
+
+    Without `tables`, traffic is split evenly over shortest paths and there is no deadlock verdict. Tables stay as they
+    are under `faults`. `switches` also demands a route from every switch to every LID, and counts those routes in the
+    verdict. `rank` orders all switches and cables by what their loss costs, with the load after losing each of the
+    `top` switches and the `top` cables.
+
+    >>> result = audit("torus:4x4,hosts=2")
+    >>> result.pairs, result.delivered, result.max_load
+    (992, 992, 32.0)
+    """
+    network = load_network(network)
+    if tables is None and (lanes is not None or switches):
+        raise InputError(
+            f"{'switch routes' if switches else 'lanes'} can be checked only in tables, and none are given"
+        )
+    if top < 0:
+        raise InputError(f"top must be 0 or more, got {top}")
+    if tables is not None:
+        tables = load_tables(network, tables, lanes)
+        network = tables.network
+    faults, demand = faults_of(network, faults), load_traffic(network, traffic, seed)
+
+    def examine(damage: Faults) -> tuple[Audit, Usage]:
+        if tables is None:
+            return _split_evenly(damage, demand, progress)
+        return _follow_tables(damage, demand, tables, switches, progress)
+
+    result, usage = examine(faults)
+    return replace(
+        result,
+        before=examine(faults_of(network, None))[0] if faults else None,
+        ranking=rank_losses(faults, demand, usage, top, progress) if rank else None,
+    )
+
+
+def _split_evenly(faults: Faults, traffic: Traffic, progress: Progress) -> tuple[Audit, Usage]:
+    flows, loads = reachable_flows(faults, traffic), even_split_loads(faults, traffic, progress=progress)
+    routes = even_split_loads(faults, traffic.unweighted()) if traffic.is_weighted else loads
+    result = Audit(
+        network=faults.network.name,
+        routing="even split",
+        pairs=traffic.pair_count,
+        delivered=flows.pair_count,
+        unreachable=traffic.pair_count - flows.pair_count,
+        dropped=0,
+        looped=0,
+        mean_hops=round(routes.sum()) / flows.pair_count if flows.pair_count else None,
+        **vars(link_load(faults, traffic, flows, loads, tidy(loads.sum()), split=True)),
+        **vars(NO_VERDICT),
+        weakest_leaf=_weakest_leaf(faults),
+        findings=cabling_findings(faults),
+    )
+    return result, Usage(routes, flows.pairs_from)
+
+
+def _follow_tables(
+    faults: Faults, asked: Traffic, tables: ForwardingTables, switches: bool, progress: Progress
+) -> tuple[Audit, Usage]:
+    traffic = _checkable(asked, tables)
+    flows, found = reachable_flows(faults, traffic), TableRoutes(faults, tables)
+    found.follow(traffic, progress)
+    if switches:
+        found.follow_switches()
+    result = Audit(
+        network=faults.network.name,
+        routing="tables",
+        pairs=traffic.pair_count,
+        delivered=found.delivered,
+        unreachable=traffic.pair_count - flows.pair_count,
+        dropped=flows.pair_count - found.delivered - found.looped,
+        looped=found.looped,
+        mean_hops=found.total_hops / found.delivered if found.delivered else None,
+        **vars(link_load(faults, traffic, flows, found.loads, even_split_loads(faults, traffic).sum())),
+        **vars(deadlock(faults.network, found.dependencies, found.sender, found.owner)),
+        unchecked=asked.pair_count - traffic.pair_count,
+        switch_routes=found.switch_routes if switches else None,
+        switch_routes_lost=found.switch_routes_lost if switches else None,
+        weakest_leaf=_weakest_leaf(faults),
+        findings=entry_findings(tables, found) + cabling_findings(faults),
+    )
+    return result, Usage(found.routes, found.delivered_from)
+
+
+def _checkable(traffic: Traffic, tables: ForwardingTables) -> Traffic:
+    """Leave out what is sent to the LID that the dump omits."""
+    known = endpoint_lids(tables)[0] != tables.omitted_lid
+    if known.all():
+        return traffic
+    sources, targets, amounts = traffic.pairs(0, traffic.pair_count)
+    return Traffic.from_pairs(traffic.network, sources, targets, amounts * known[targets], name=traffic.name)
+
+
+def _weakest_leaf(faults: Faults) -> Leaf | None:
+    network = faults.network
+    hosts, uplinks = np.bincount(network.endpoint_nodes, minlength=network.node_count), live_degrees(faults)
+    leaves = np.flatnonzero((hosts > 0) & faults.live_nodes)
+    if not (network.hosts and network.link_count and len(leaves)):
+        return None
+    weakest = leaves[np.lexsort((-hosts[leaves], uplinks[leaves] / hosts[leaves]))[0]]
+    return Leaf(network.labels[weakest], int(hosts[weakest]), int(uplinks[weakest]))
