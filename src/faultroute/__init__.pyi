@@ -15,6 +15,10 @@ from .studies.evaluate import Evaluation as Evaluation
 from .studies.evaluate import evaluate as evaluate
 from .studies.route import Route as Route
 from .studies.route import route as route
+from .studies.sweep import SweepPoint as SweepPoint
+from .studies.sweep import read_results as read_results
+from .studies.sweep import sweep as sweep
 from .support.errors import InputError as InputError
 from .support.errors import InputWarning as InputWarning
 from .support.errors import RouterError as RouterError
+from .views.sweep_plot import plot as plot

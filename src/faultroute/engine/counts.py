@@ -32,11 +32,13 @@ class Counts:
     @classmethod
     def total(cls, per_set: Integers) -> "Counts":
         """Add up the rows of `tally`."""
-        return cls(*per_set[:, :-1].sum(axis=0).tolist(), int(per_set[:, -1].max()))
+        totals = per_set.sum(axis=0)
+        totals[-1] = per_set[:, -1].max()
+        return cls(*totals.tolist())
 
     def __add__(self, other: "Counts") -> "Counts":
-        sums = [getattr(self, name) + getattr(other, name) for name in TALLIED[:-1]]
-        return Counts(*sums, max(self.longest, other.longest))
+        sums = {name: getattr(self, name) + getattr(other, name) for name in TALLIED}
+        return Counts(**sums | {"longest": max(self.longest, other.longest)})
 
 
 RATIOS = {

@@ -20,14 +20,18 @@ from faultroute.support.specs import Spec, convert
 
 MODELS = Catalog("fault model", "faultroute.faults.models")
 
-Rate = float | Decimal | str
+Rate = float | Decimal | Fraction | str
 
 
 @dataclass(frozen=True)
 class FaultModel:
     network: Network
-    recipe: Recipe
     sampler: Sampler
+    name: str
+    canonical: str
+    """The model and its options, however they were spelled."""
+    identity: str
+    """Changes with the model's source too."""
 
     @classmethod
     def load(cls, network: Network, spec: str) -> "FaultModel":
@@ -35,11 +39,15 @@ class FaultModel:
 
     @classmethod
     def of(cls, network: Network, recipe: Recipe) -> "FaultModel":
-        return cls(network, recipe, recipe.build(network))
+        return cls(network, recipe.build(network), recipe.text, recipe.canonical, recipe.identity)
 
     def count_at(self, rate: Rate) -> int:
         """Return floor(rate * population + 1/2), with the rate read as the decimal that was typed."""
         return math.floor(parse_rate(rate) * self.sampler.population + Fraction(1, 2))
+
+    def rate_of(self, count: int) -> float:
+        self.check_count(count)
+        return count / max(self.sampler.population, 1)
 
     def check_count(self, count: int) -> None:
         if not 0 <= count <= self.sampler.population:
@@ -48,7 +56,7 @@ class FaultModel:
 
     def stream(self, seed: int, count: int, batch: int) -> np.random.Generator:
         """Return a batch's own random stream, which nothing else in a run can affect."""
-        key = f"{seed} {self.network.fingerprint} {self.recipe.canonical} {count} {batch}"
+        key = f"{seed} {self.network.fingerprint} {self.canonical} {count} {batch}"
         return np.random.Generator(np.random.PCG64(int.from_bytes(hashlib.sha256(key.encode()).digest())))
 
     def draw(self, random: np.random.Generator, count: int, set_count: int) -> FaultSets:

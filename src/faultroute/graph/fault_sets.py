@@ -1,5 +1,6 @@
 """Many fault sets at once, as kernels take them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,6 +35,9 @@ class FaultSets:
 
     def __len__(self) -> int:
         return len(self.live_links)
+
+    def __iter__(self) -> Iterator[Faults]:
+        return (self[row] for row in range(len(self)))
 
     def __getitem__(self, row: int) -> Faults:
         return Faults(self.network, ~self.live_links[row], ~self.live_nodes[row])

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from faultroute.graph.network import Network
 from faultroute.routers.contract import Declaration, Message, Net
+from faultroute.support.arguments import one_or_many
 from faultroute.support.catalog import Catalog
 from faultroute.support.errors import InputError, RouterError
 from faultroute.support.reach import python_function
@@ -57,7 +58,8 @@ class Router:
     explain: Callable[[Net, Any, Message, int], dict[str, Any]] | None
     refit: Callable[..., None] | None
     user_file: str | None
-    recipe: Recipe
+    identity: str
+    """Changes with the router's options and source."""
 
 
 def load_router(network: Network, router: RouterLike) -> Router:
@@ -77,12 +79,11 @@ def load_router(network: Network, router: RouterLike) -> Router:
         raise RouterError(f"{recipe.text}: declare must return a faultroute.Declaration")
     functions = Functions(**{name: defined[name] for name in Functions._fields if name in defined})
     explain, refit = defined.get("explain"), defined.get("refit")
-    return Router(recipe.text, network, functions, state, declaration, explain, refit, user_file, recipe)
+    return Router(recipe.text, network, functions, state, declaration, explain, refit, user_file, recipe.identity)
 
 
 def load_routers(network: Network, routers: RouterLike | Iterable[RouterLike]) -> list[Router]:
-    several = isinstance(routers, Iterable) and not isinstance(routers, str)
-    loaded = [load_router(network, router) for router in (routers if several else [routers])]  # type: ignore[union-attr, arg-type]
+    loaded = [load_router(network, router) for router in one_or_many(routers)]
     if not loaded:
         raise InputError("name at least one router")
     return loaded

@@ -8,3 +8,8 @@ Progress = Callable[[float, float], None]
 
 def silent(done: float, total: float) -> None:
     """Report nothing."""
+
+
+def part_of(progress: Progress, position: int, parts: int) -> Progress:
+    """Return the callback for one of several equal parts of the work."""
+    return lambda done, total: progress(position + (done / total if total else 1), parts)

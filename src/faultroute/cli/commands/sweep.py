@@ -1,0 +1,97 @@
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from faultroute.cli.options import MODEL_HELP, NETWORK_HELP, Format, Interpret, Json, Routers
+from faultroute.cli.output import note, print_json, prints_aside, progress_bar
+from faultroute.cli.run_options import Dask, Workers, cluster
+from faultroute.cli.sweep_output import DEFAULT_PLOT, PlotOptions, print_points
+from faultroute.support.errors import InputError
+
+
+def command(
+    networks: Annotated[list[str], Parameter(help=f"One or more. {NETWORK_HELP}")],
+    /,
+    *,
+    routers: Routers,
+    faults: Annotated[str, Parameter(help=MODEL_HELP)] = "links",
+    rates: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    counts: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    trials: int | None = None,
+    precision: float | None = None,
+    pairs_per_set: int | None = None,
+    seed: int = 0,
+    deadlock: bool = False,
+    out: Path | None = None,
+    plot: Annotated[Path | None, Parameter(group="Plot")] = None,
+    plot_options: PlotOptions = DEFAULT_PLOT,
+    workers: Workers = None,
+    dask: Dask = None,
+    format: Format = None,
+    interpret: Interpret = False,
+    json: Json = False,
+) -> None:
+    """Measure routers under random faults, at each of several rates.
+
+    Parameters
+    ----------
+    rates
+        The shares that fail: 0.1,0.4 or an inclusive range. By default 0:0.5:0.05.
+    counts
+        In place of rates, how many fail: 1,2,4 or 1:8.
+    trials
+        The least number of reachable messages for each point; 10,000 unless --precision is given.
+    precision
+        Sample each point until the half-width of its delivery's interval is at most this.
+    pairs_per_set
+        How many messages share a fault set. By default a twentieth of the links, from 16 to 4,096.
+    seed
+        Seeds the faults and the pairs.
+    deadlock
+        Also route all pairs under each fault set, and give the share of sets that can deadlock.
+    out
+        Save counts to this CSV file as they come. Rerunning resumes from it.
+    plot
+        Draw the curves to this PNG, SVG or PDF file.
+    """
+    from faultroute.formats.loading import load_network
+    from faultroute.studies.sweep import sweep
+    from faultroute.views import sweep_plot
+    from faultroute.views.style import check_figure_path
+    from faultroute.views.sweep_curves import check_versus
+
+    if plot is None and plot_options != DEFAULT_PLOT:
+        raise InputError("--figure, --against and --versus need --plot")
+    if plot is not None:
+        check_figure_path(plot)
+        if "deadlock" in sweep_plot.check_figures(plot_options.figure) and not deadlock:
+            raise InputError("--figure deadlock needs --deadlock")
+        if plot_options.versus is not None:
+            check_versus(plot_options.versus, list(routers))
+    loaded = [load_network(network, format=format) for network in networks]
+    with cluster(dask) as executor, progress_bar("sweeping", enabled=not interpret) as progress, prints_aside(json):
+        points = sweep(
+            loaded,
+            routers,
+            faults=faults,
+            rates=rates,
+            counts=counts,
+            trials=trials,
+            precision=precision,
+            pairs_per_set=pairs_per_set,
+            seed=seed,
+            deadlock=deadlock,
+            out=out,
+            workers=workers,
+            executor=executor,
+            interpret=interpret,
+            progress=progress,
+        )
+    (print_json if json else print_points)(points)
+    if plot is not None:
+        against = plot_options.against or (
+            "count" if len({point.fault_count for point in points}) > 1 and counts else None
+        )
+        sweep_plot.plot(points, plot, figures=plot_options.figure, against=against, versus=plot_options.versus)
+        note(f"wrote {plot}")

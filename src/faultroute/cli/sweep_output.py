@@ -1,0 +1,62 @@
+"""How `sweep` and `plot` show points."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Parameter
+
+from faultroute.cli.output import print_table, say
+
+if TYPE_CHECKING:
+    from faultroute.studies.sweep import SweepPoint
+
+_FIGURES = "delivery, availability, stretch, mean_hops, max_hops, optimal or deadlock"
+
+
+@Parameter(name="*", group="Plot", show_default=False)
+@dataclass(frozen=True)
+class PlotOptions:
+    figure: Annotated[tuple[str, ...], Parameter(help=f"A panel to draw: {_FIGURES}. Repeatable.")] = ()
+    against: Annotated[Literal["rate", "count", "size"] | None, Parameter(help="The horizontal axis.")] = None
+    versus: Annotated[str | None, Parameter(help="Draw each router's difference from this one.")] = None
+
+
+DEFAULT_PLOT = PlotOptions()
+
+
+def print_points(points: "Sequence[SweepPoint]") -> None:
+    """Print a table for each network and fault model, with the routers of one rate together."""
+    for position, setting in enumerate(dict.fromkeys((point.network, point.faults) for point in points)):
+        chosen = [point for point in points if (point.network, point.faults) == setting]
+        if position:
+            say()
+        say(f"{setting[0]}, failing {setting[1]}")
+        say()
+        _print_figures(chosen)
+        say()
+        prices = {point.router: (point.state_bits, point.header_bits, point.rounds) for point in chosen}
+        print_table(
+            ["router", "state bits", "header bits", "rounds"], [(name, *price) for name, price in prices.items()]
+        )
+
+
+def _print_figures(points: "list[SweepPoint]") -> None:
+    headings = ["rate", "faults", "router", "delivery", "95% interval", "availability", "stretch", "trials"]
+    with_deadlock = any(point.deadlock is not None for point in points)
+    rates = list(dict.fromkeys(point.rate for point in points))
+    rows = [
+        (
+            f"{point.rate:.4g}",
+            point.fault_count,
+            point.router,
+            point.delivery,
+            None if point.delivery is None else f"{point.delivery_low:.4f}–{point.delivery_high:.4f}",
+            point.availability,
+            point.stretch,
+            point.reachable,
+            *[point.deadlock] * with_deadlock,
+        )
+        for point in sorted(points, key=lambda point: rates.index(point.rate))
+    ]
+    print_table(headings + ["deadlock"] * with_deadlock, rows)

@@ -1,0 +1,13 @@
+"""Arguments that take one thing or several."""
+
+from collections.abc import Iterable
+from typing import Any
+
+
+def one_or_many(given: object) -> list[Any]:
+    """Return a list. Text is one thing.
+
+    >>> one_or_many("sra"), one_or_many(("sra", "dfs"))
+    (['sra'], ['sra', 'dfs'])
+    """
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
