@@ -1,0 +1,77 @@
+"""Making a failure as small as it goes, and putting it into names."""
+
+import itertools
+
+import numpy as np
+
+from faultroute.engine.pairs import Pairs
+from faultroute.graph.naming import Place, label_of
+from faultroute.graph.network import Network
+from faultroute.studies.certify.results import Counterexample, named_faults
+from faultroute.studies.certify.trials import Bench, Failure, Trial, first_failure
+from faultroute.studies.replay import route_command
+from faultroute.studies.route import route_with
+
+_CANDIDATES_AT_ONCE = 64
+
+
+def shrink(trial: Trial, failure: Failure) -> Failure:
+    """Repair runs of parts, ever shorter ones, until the message needs every fault that is left in order to fail."""
+    bench, run_length = Bench(trial), len(failure.parts)
+    while run_length and failure.parts:
+        if smaller := _without_a_run(bench, failure, run_length):
+            failure = smaller
+        else:
+            run_length //= 2
+    return failure
+
+
+def _without_a_run(bench: Bench, failure: Failure, run_length: int) -> Failure | None:
+    parts = bench.trial.parts
+    runs = (failure.parts[start : start + run_length] for start in range(0, len(failure.parts), run_length))
+    while some := list(itertools.islice(runs, bench.trial.sets_per_batch(_CANDIDATES_AT_ONCE))):
+        working = parts.all_but(failure.parts, rows=len(some))
+        working[np.repeat(np.arange(len(some)), [len(run) for run in some]), np.concatenate(some)] = True
+        pairs = Pairs.of(parts.network, [failure.source], [failure.target], set_count=len(some))
+        if first := first_failure(working, pairs, bench.judge(working, pairs)):
+            return first[1]
+    return None
+
+
+def endpoint(network: Network, number: int) -> Place:
+    return Place(int(network.endpoint_nodes[number]), int(network.endpoint_hosts[number]))
+
+
+def describe(trial: Trial, failure: Failure, command: str) -> Counterexample:
+    """Send the message once more, by itself, and say what happened. Raises `RouterError` if the contract is broken."""
+    network, faults = trial.router.network, trial.parts.faults(failure.parts)
+    source, target = endpoint(network, failure.source), endpoint(network, failure.target)
+    route = route_with(trial.router, faults, source, target)
+    links, nodes = named_faults(faults)
+    return Counterexample(
+        size=len(failure.parts),
+        links=links,
+        nodes=nodes,
+        groups=[trial.parts.names[part] for part in failure.parts if trial.parts.names],
+        source=label_of(network, source),
+        target=label_of(network, target),
+        outcome=route.outcome,
+        path=route.path,
+        hops=route.hops,
+        shortest=route.shortest,
+        command=command,
+        faults=faults,
+    )
+
+
+def replay_command(trial: Trial, failure: Failure, network_spec: str, format: str | None) -> str:
+    ends = (endpoint(trial.router.network, end) for end in (failure.source, failure.target))
+    return route_command(
+        network_spec, trial.parts.faults(failure.parts), next(ends), next(ends), trial.router.name, format=format
+    )
+
+
+def happens_alone(trial: Trial, failure: Failure) -> bool:
+    """Say whether a fresh router fails in the same way, with no other message before this one."""
+    pairs = Pairs.of(trial.router.network, [failure.source], [failure.target])
+    return bool(Bench(trial).judge(trial.parts.all_but(failure.parts), pairs).broken.any())

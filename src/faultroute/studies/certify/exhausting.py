@@ -1,0 +1,147 @@
+"""Trying every fault set on every pair: smallest sets first, and those of one size in colexicographic order."""
+
+import bisect
+import functools
+import math
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from faultroute.engine.pairs import Pairs, all_pairs, endpoint_count
+from faultroute.engine.pool import Pool
+from faultroute.graph.network import Network
+from faultroute.studies.certify.trials import Bench, Finding, Trial, first_failure, stretches
+from faultroute.support.arrays import Integers, Mask
+from faultroute.support.compiling import kernel
+from faultroute.support.progress import Progress, silent
+
+_MESSAGES_PER_BATCH = 2**17
+_MESSAGES_PER_SECOND = 2**22
+"""Roughly, for sizing tasks."""
+
+
+class Span(NamedTuple):
+    """The fault sets of `size` parts with ranks from `start` to just before `stop`."""
+
+    size: int
+    start: int
+    stop: int
+
+
+def pair_count(network: Network) -> int:
+    return endpoint_count(network) * (endpoint_count(network) - 1)
+
+
+def affordable_size(population: int, up_to: int, set_budget: float) -> int:
+    """Return the largest size up to which there are at most `set_budget` sets in all; -1 if there is none."""
+    total = 0
+    for size in range(min(up_to, population) + 1):
+        total += math.comb(population, size)
+        if total > set_budget:
+            return size - 1
+    return up_to
+
+
+def set_count(population: int, up_to: int) -> int:
+    return sum(math.comb(population, size) for size in range(min(up_to, population) + 1))
+
+
+def exhaust(
+    trial: Trial,
+    up_to: int,
+    *,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    progress: Progress = silent,
+) -> Finding:
+    """Try the sets of at most `up_to` parts until one fails. The answer does not depend on who does the work."""
+    job = _Exhaustion(trial)
+    total, found = set_count(len(trial.parts), up_to), Finding()
+    with Pool(job, workers=workers, executor=executor) as pool:
+        batches = max(int(pool.task_seconds * _MESSAGES_PER_SECOND / _MESSAGES_PER_BATCH), 1)
+        for finding in pool.in_order(_spans(len(trial.parts), up_to, batches * job.sets_per_batch)):
+            found = found.then(finding)
+            progress(found.fault_sets, total)
+            if found.failure:
+                break
+    return found
+
+
+def _spans(population: int, up_to: int, length: int) -> Iterator[Span]:
+    for size in range(min(up_to, population) + 1):
+        count = math.comb(population, size)
+        yield from (Span(size, start, min(start + length, count)) for start in range(0, count, length))
+
+
+@dataclass(frozen=True)
+class _Exhaustion:
+    trial: Trial
+
+    @property
+    def sets_per_batch(self) -> int:
+        return self.trial.sets_per_batch(_MESSAGES_PER_BATCH // pair_count(self.trial.router.network))
+
+    def start(self) -> Callable[[Span], Finding]:
+        network, population = self.trial.router.network, len(self.trial.parts)
+        bench = Bench(self.trial)
+        kept_pairs = functools.lru_cache(2)(lambda rows: list(all_pairs(network, set_count=rows)))
+        is_small = pair_count(network) <= _MESSAGES_PER_BATCH
+
+        def try_span(span: Span) -> Finding:
+            chosen, found = combination(span.size, span.start, population), Finding()
+            for start in range(span.start, span.stop, self.sets_per_batch):
+                working = np.ones((min(self.sets_per_batch, span.stop - start), population), np.bool_)
+                _fail_in_turn(chosen, working)
+                chunks = iter(kept_pairs(len(working))) if is_small else all_pairs(network)
+                found = found.then(_try_batch(bench, working, chunks))
+                if found.failure:
+                    break
+            return found
+
+        return try_span
+
+
+def _try_batch(bench: Bench, working: Mask, chunks: Iterator[Pairs]) -> Finding:
+    """The pairs come in several chunks only when there is a single fault set."""
+    found = Finding(len(working))
+    for pairs in chunks:
+        verdicts = bench.judge(working, pairs, by_target=True)
+        if first := first_failure(working, pairs, verdicts):
+            return Finding(first[0] + 1, first[1])
+        assert verdicts.walks is not None
+        worst_stretch = float(stretches(verdicts.walks, verdicts.shortest).max())
+        found = found.then(Finding(0, None, int(verdicts.walks.hops.max()), worst_stretch))
+    return found
+
+
+def combination(size: int, rank: int, population: int) -> Integers:
+    """Return the set with this rank, in rising order, by the combinatorial number system.
+
+    >>> [combination(2, rank, 4).tolist() for rank in range(6)]
+    [[0, 1], [0, 2], [1, 2], [0, 3], [1, 3], [2, 3]]
+    """
+    chosen = np.empty(size, np.int64)
+    for place in range(size, 0, -1):
+        chosen[place - 1] = part = _highest_part(place, rank, population)
+        rank -= math.comb(part, place)
+    return chosen
+
+
+def _highest_part(size: int, rank: int, population: int) -> int:
+    return bisect.bisect(range(population), rank, key=lambda part: math.comb(part, size)) - 1
+
+
+@kernel
+def _fail_in_turn(chosen: Integers, working: Mask) -> None:
+    """Fail `chosen` in the first row and its successors in the next ones, and leave it at the one after those."""
+    for row in range(len(working)):
+        for part in chosen:
+            working[row, part] = False
+        for place in range(len(chosen)):
+            if place + 1 == len(chosen) or chosen[place] + 1 < chosen[place + 1]:
+                chosen[place] += 1
+                break
+            chosen[place] = place

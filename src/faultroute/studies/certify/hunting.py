@@ -1,0 +1,123 @@
+"""Looking for a failure among more fault sets than could be tried.
+
+A few faults drawn at random seldom meet the same message. So most hunts are ambushes: they follow a message, fail
+something in its way, and send it again.
+"""
+
+import itertools
+import time
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass
+
+import numpy as np
+
+from faultroute.engine.pairs import Pairs
+from faultroute.engine.pool import Pool
+from faultroute.engine.walker import Walks
+from faultroute.faults.parts import Parts
+from faultroute.faults.subsets import fail_uniformly
+from faultroute.graph.distances import NO_PATH
+from faultroute.studies.certify.trials import Bench, Finding, Trial, first_failure
+from faultroute.support.arrays import Integers
+from faultroute.support.progress import Progress, silent
+
+_AMBUSHES_AT_ONCE = 256
+_MOST_ROUNDS = 48
+_SCATTERED_SETS, _PAIRS_PER_SCATTERED_SET = 64, 256
+_SIDE_BLOW_CHANCE = 0.2
+
+
+@dataclass(frozen=True)
+class Hunts:
+    """Numbered hunts among the sets of at most `up_to` parts. Each depends on its number and the seed alone."""
+
+    trial: Trial
+    up_to: int
+    seed: int
+
+    def start(self) -> Callable[[int], Finding]:
+        bench, up_to = Bench(self.trial), min(self.up_to, len(self.trial.parts))
+
+        def hunt(number: int) -> Finding:
+            random = np.random.default_rng([self.seed % 2**64, number])
+            return (_scatter if number % 2 else _ambush)(bench, up_to, random)
+
+        return hunt
+
+
+def hunt_for(
+    seconds: float,
+    hunts: Hunts,
+    *,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    progress: Progress = silent,
+) -> Finding:
+    """Return the first failure in the hunts' order. The clock starts with the first result, after any compiling."""
+    found, started = Finding(), None
+    with Pool(hunts, workers=workers, executor=executor) as pool:
+        for finding in pool.in_order(itertools.count()):
+            found, started = found.then(finding), started or time.monotonic()
+            spent = time.monotonic() - started
+            progress(spent, seconds)
+            if found.failure or spent >= seconds:
+                break
+    return found
+
+
+def _scatter(bench: Bench, up_to: int, random: np.random.Generator) -> Finding:
+    """Try uniform fault sets, on many pairs each."""
+    trial = bench.trial
+    working = trial.parts.all_but([], rows=trial.sets_per_batch(_SCATTERED_SETS))
+    for rows in np.array_split(working, min(len(working), 8)):
+        fail_uniformly(random, max(random.integers(up_to + 1, size=2).tolist()), rows)
+    pairs = Pairs.drawn(trial.router.network, random, len(working), _PAIRS_PER_SCATTERED_SET)
+    first = first_failure(working, pairs, bench.judge(working, pairs))
+    return Finding(first[0] + 1, first[1]) if first else Finding(len(working))
+
+
+def _ambush(bench: Bench, up_to: int, random: np.random.Generator) -> Finding:
+    """Give each of many messages its own fault set, which grows by a part in each round."""
+    parts = bench.trial.parts
+    working = parts.all_but([], rows=bench.trial.sets_per_batch(_AMBUSHES_AT_ONCE))
+    pairs = Pairs.drawn(parts.network, random, len(working), 1)
+    spots, restlessness = random.integers(-3, 3, len(working)), random.random(len(working)) ** 2
+    sizes = np.zeros(len(working), np.int64)
+    rows = struck = np.empty(0, np.int64)
+    tried = 1
+    for _ in range(min(3 * up_to + 1, _MOST_ROUNDS)):
+        verdicts = bench.judge(working, pairs, trace=True)
+        if first := first_failure(working, pairs, verdicts):
+            return Finding(tried + len(rows), first[1])
+        assert verdicts.walks is not None
+        tried += len(rows)
+        # A blow that parts the two ends is taken back, since no router is to blame for that.
+        parted = verdicts.shortest[rows, 0] == NO_PATH
+        working[rows[parted], struck[parted]] = True
+        sizes[rows[parted]] -= 1
+        spots = np.where(random.random(len(spots)) < restlessness, random.integers(-(2**30), 2**30, len(spots)), spots)
+        rows = np.flatnonzero((sizes < up_to) & (verdicts.walks.hops[:, 0] > 0))
+        struck = _parts_in_the_way(parts, verdicts.walks, rows, spots[rows], random)
+        is_new = (struck >= 0) & working[rows, struck]
+        rows, struck = rows[is_new], struck[is_new]
+        working[rows, struck] = False
+        sizes[rows] += 1
+    return Finding(tried)
+
+
+def _parts_in_the_way(
+    parts: Parts, walks: Walks, rows: Integers, spots: Integers, random: np.random.Generator
+) -> Integers:
+    """Pick a part that blocks each walk at its spot, a hop counted from either end; or now and then, one beside it."""
+    network = parts.network
+    channels = walks.channels[walks.starts[rows] + spots % walks.hops[rows, 0]]
+    heads = network.neighbors[channels]
+    beside = network.offsets[heads] + random.integers(network.degrees[heads])
+    channels = np.where(random.random(len(rows)) < _SIDE_BLOW_CHANCE, beside, channels)
+    # The end of a last hop is the target, whose death proves nothing.
+    is_last = network.neighbors[channels] == network.neighbors[walks.channels[walks.starts[rows + 1] - 1]]
+    nodes = network.neighbors[np.where(is_last, network.reverse[channels], channels)]
+    by_link = parts.holding(random, network.channel_links[channels].astype(np.int64))
+    by_node = parts.holding(random, network.link_count + nodes.astype(np.int64))
+    return np.where((by_link < 0) | ((by_node >= 0) & (random.random(len(rows)) < 0.5)), by_node, by_link)

@@ -1,0 +1,151 @@
+"""Holding a router to a claim, under a batch of fault sets at a time."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from faultroute.engine.pairs import Pairs
+from faultroute.engine.path_lengths import PathLengths
+from faultroute.engine.walk_kernel import DELIVERED, DROPPED, LOOPED
+from faultroute.engine.walker import Walker, Walks
+from faultroute.faults.parts import Parts
+from faultroute.graph.distances import NO_PATH
+from faultroute.graph.fault_sets import FaultSets
+from faultroute.graph.faults import Faults
+from faultroute.graph.net import make_net
+from faultroute.routers.loading import Router
+from faultroute.support.arrays import Floats, Indices, Mask
+from faultroute.support.errors import RouterError
+
+_MASK_BYTES_PER_BATCH = 2**22
+
+
+@dataclass(frozen=True)
+class Claim:
+    """What must be true of every message between a reachable pair. A router that breaks the contract breaks it too."""
+
+    never_drops: bool = False
+    never_loops: bool = False
+    max_stretch: float | None = None
+    max_detour: int | None = None
+    sends_unreachable: bool = False
+    """Whether the other messages are sent as well, as `route` would, to see the contract kept."""
+
+    def broken_by(self, walks: Walks, shortest: Indices) -> Mask:
+        broken: Mask = (walks.outcomes == DROPPED) & self.never_drops | (walks.outcomes == LOOPED) & self.never_loops
+        if self.max_stretch is not None:
+            broken |= stretches(walks, shortest) > self.max_stretch
+        if self.max_detour is not None:
+            broken |= (walks.outcomes == DELIVERED) & (walks.hops - shortest > self.max_detour)
+        return broken
+
+
+def stretches(walks: Walks, shortest: Indices) -> Floats:
+    """Return each delivered message's hops over its shortest, and 0 for the rest."""
+    return np.where(walks.outcomes == DELIVERED, walks.hops / np.maximum(shortest, 1), 0.0)
+
+
+class Failure(NamedTuple):
+    """The failed parts and the two endpoints that break a claim."""
+
+    parts: tuple[int, ...]
+    source: int
+    target: int
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    router: Router
+    parts: Parts
+    claim: Claim
+
+    def sets_per_batch(self, most: int) -> int:
+        network = self.router.network
+        fitting = _MASK_BYTES_PER_BATCH // (network.link_count + network.node_count + len(self.parts))
+        return 1 if self.router.refit else max(min(most, fitting), 1)
+
+
+class Verdicts(NamedTuple):
+    broken: Mask
+    """Reliable up to the first that is true, row by row."""
+    shortest: Indices
+    walks: Walks | None
+    """None if the router broke the contract."""
+
+
+class Bench:
+    """Runs one trial's messages. Each thread needs its own."""
+
+    def __init__(self, trial: Trial) -> None:
+        self.trial = trial
+        intact = Faults.numbered(trial.router.network)
+        net = make_net(intact)
+        self._walker, self._lengths = Walker(trial.router, net), PathLengths(net)
+        self._fault_sets = FaultSets.of(intact)
+        self._working: Mask | None = None
+        # A router that does not compile says so here, and is not taken for one that failed on a message.
+        self._walker.walk(self._fault_sets, Pairs.of(intact.network, [0], [0]), np.zeros((1, 1), np.bool_))
+
+    def judge(self, working: Mask, pairs: Pairs, *, by_target: bool = False, trace: bool = False) -> Verdicts:
+        """Send each row of `pairs` with the parts failed that are not `working` in that row."""
+        if self._working is None or not np.array_equal(working, self._working):
+            self._working, self._fault_sets = working.copy(), self.trial.parts.fault_sets(working)
+        shortest = (self._lengths.by_target if by_target else self._lengths.scattered)(self._fault_sets, pairs)
+        sent = shortest != NO_PATH
+        if self.trial.claim.sends_unreachable:
+            sent = np.take_along_axis(self._fault_sets.live_nodes, pairs.endpoint_nodes[pairs.sources], axis=1)
+        try:
+            walks = self._walker.walk(self._fault_sets, pairs, sent, trace=trace)
+        except RouterError:
+            return Verdicts(self._first_broken(pairs, sent, shortest), shortest, None)
+        return Verdicts(self.trial.claim.broken_by(walks, shortest), shortest, walks)
+
+    def _first_broken(self, pairs: Pairs, sent: Mask, shortest: Indices) -> Mask:
+        """Bisect for the first message that breaks the claim or the contract."""
+        positions = np.arange(sent.size).reshape(sent.shape)
+        low, high = 0, sent.size - 1
+        while low < high:
+            middle = (low + high) // 2
+            rows = middle // sent.shape[1] + 1
+            sets = FaultSets(self._fault_sets.network, *(mask[:rows] for mask in self._masks()))
+            some = Pairs(pairs.endpoint_nodes, pairs.endpoint_hosts, pairs.sources[:rows], pairs.targets[:rows])
+            try:
+                walks = self._walker.walk(sets, some, (sent & (low <= positions) & (positions <= middle))[:rows])
+                is_broken = self.trial.claim.broken_by(walks, shortest[:rows]).any()
+            except RouterError:
+                is_broken = np.True_
+            low, high = (low, middle) if is_broken else (middle + 1, high)
+        first: Mask = positions == low
+        return first
+
+    def _masks(self) -> tuple[Mask, Mask]:
+        return self._fault_sets.live_links, self._fault_sets.live_nodes
+
+
+def first_failure(working: Mask, pairs: Pairs, verdicts: Verdicts) -> tuple[int, Failure] | None:
+    """Return the first row that breaks the claim, with the pair in it whose ends are nearest."""
+    if not verdicts.broken.any():
+        return None
+    row = int(verdicts.broken.any(axis=1).argmax())
+    columns = np.flatnonzero(verdicts.broken[row])
+    column = columns[verdicts.shortest[row, columns].argmin()]
+    failed = tuple(np.flatnonzero(~working[row]).tolist())
+    return row, Failure(failed, int(pairs.sources[row, column]), int(pairs.targets[row, column]))
+
+
+class Finding(NamedTuple):
+    """What came of trying some fault sets, in order, up to the first failure."""
+
+    fault_sets: int = 0
+    failure: Failure | None = None
+    max_hops: int = 0
+    worst_stretch: float = 1.0
+
+    def then(self, later: "Finding") -> "Finding":
+        return Finding(
+            self.fault_sets + later.fault_sets,
+            later.failure,
+            max(self.max_hops, later.max_hops),
+            max(self.worst_stretch, later.worst_stretch),
+        )
