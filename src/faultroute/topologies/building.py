@@ -1,7 +1,9 @@
 """Building a family's member from its spec."""
 
 import inspect
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import count
 
 from faultroute.graph.network import Network
 from faultroute.support.catalog import Catalog
@@ -10,6 +12,10 @@ from faultroute.support.specs import Spec, convert
 from faultroute.support.user_code import blamed_on, is_user_module
 
 FAMILIES = Catalog("topology", "faultroute.topologies.families")
+
+MAX_BUILT_NODES = 2**16
+"""How far a family is followed if its members must be built to be known."""
+_PATIENCE = 256
 
 
 def build_topology(spec: Spec) -> Network:
@@ -26,3 +32,29 @@ def build_topology(spec: Spec) -> Network:
         raise InputError(f"build in {spec.name} must return a faultroute.Network, got {type(network).__name__}")
     network = network.renamed(spec.text)
     return network if hosts is None else network.with_hosts(convert(hosts, int, f"{spec.text}: hosts"))
+
+
+def built_members(family: Spec) -> Iterator[Network]:
+    """Build ever larger members, by counting up the first parameter. `family` gives the others.
+
+    A value that the family refuses, or that gives no more nodes than the last, is passed over.
+    """
+    module = FAMILIES.resolve(family)
+    if hasattr(module, "build"):
+        family.bind(module.build, skip=1)
+    rest = [*family.values, *(f"{key}={value}" for key, value in family.options.items())]
+    largest = last_success = 0
+    for value in count(1):
+        problem = InputError(f"{family.text} does not grow past {largest:,} nodes as its first parameter counts up")
+        try:
+            network = build_topology(Spec.parse(f"{family.name}:{','.join([str(value), *rest])}"))
+        except InputError as refusal:
+            if largest and not isinstance(refusal.__cause__, ValueError | None):
+                raise
+            problem = refusal
+        else:
+            if network.node_count > largest:
+                largest, last_success = network.node_count, value
+                yield network
+        if value - last_success >= _PATIENCE:
+            raise problem

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from faultroute.support.arrays import Integers
+from faultroute.support.limits import capped_power, check_size
+from faultroute.topologies.contract import at_least
 
-_BLOCK = 2**15
+_BLOCK = 2**14
 
 
 def every_size(first: int) -> Iterator[Integers]:
@@ -16,6 +18,13 @@ def every_size(first: int) -> Iterator[Integers]:
         last = min(1 << (first - 1).bit_length(), first + _BLOCK - 1)
         yield np.arange(first, last + 1)
         first = last + 1
+
+
+def equal_sides(family: str, axes: int) -> Iterator[Integers]:
+    """Return the sides of ever larger squares, cubes and so on."""
+    at_least(family, 1, axes=axes)
+    check_size(f"the smallest {family} of {axes} axes", nodes=capped_power(2, axes))
+    return every_size(2)
 
 
 def compact_shapes(nodes: int) -> list[tuple[int, ...]]:

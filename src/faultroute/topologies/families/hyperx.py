@@ -2,17 +2,15 @@
 
 import math
 from collections.abc import Iterator
-from itertools import count
 
 import numpy as np
 
 from faultroute.graph.geometry import Groups
 from faultroute.graph.labels import DigitLabels
 from faultroute.graph.network import Network
-from faultroute.support.limits import capped_power
 from faultroute.topologies.contract import Growth, Member, Need, at_least
 from faultroute.topologies.families._clusters import clique_ports
-from faultroute.topologies.families._sequences import compact_shapes, shape_text
+from faultroute.topologies.families._sequences import compact_shapes, equal_sides, shape_text
 
 SIZE_RATIO = 1
 
@@ -50,7 +48,6 @@ def fit(need: Need) -> Iterator[Member]:
             yield member(shape, cables)
 
 
-def growth(axes: int = 2) -> Iterator[Growth]:
-    """Equal sides."""
-    at_least("hyperx", 1, axes=axes)
-    return (Growth(capped_power(side, axes), axes, axes * (side - 1)) for side in count(2))
+def growth(*, axes: int = 2) -> Iterator[Growth]:
+    for sides in equal_sides("hyperx", axes):
+        yield Growth(sides**axes, axes, axes * (sides - 1))

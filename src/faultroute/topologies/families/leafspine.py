@@ -1,12 +1,12 @@
 """Two tiers: every leaf switch is linked to every spine, and the leaves carry the hosts."""
 
 from collections.abc import Iterator
-from itertools import count
 
 import numpy as np
 
 from faultroute.graph.network import Network
 from faultroute.topologies.contract import Growth, Member, Need, at_least
+from faultroute.topologies.families._sequences import every_size
 from faultroute.topologies.families._trees import build_tree, link_all
 
 SIZE_RATIO = 1
@@ -43,4 +43,4 @@ def fit(need: Need) -> Iterator[Member]:
 
 def growth() -> Iterator[Growth]:
     """Two leaves for each spine, as the largest fabric of any one switch has."""
-    return (Growth(3 * spines, 2, 2 * spines, 2) for spines in count(1))
+    return (Growth(3 * spines, 2, 2 * spines, 2) for spines in every_size(1))

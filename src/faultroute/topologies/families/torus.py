@@ -1,13 +1,13 @@
 """A grid with wrap-around links, in any number of dimensions."""
 
 from collections.abc import Iterator
-from itertools import count
+
+import numpy as np
 
 from faultroute.graph.network import Network
-from faultroute.support.limits import capped_power
-from faultroute.topologies.contract import Growth, Member, Need, at_least
+from faultroute.topologies.contract import Growth, Member, Need
 from faultroute.topologies.families._grids import build_grid, grid_member
-from faultroute.topologies.families._sequences import compact_shapes
+from faultroute.topologies.families._sequences import compact_shapes, equal_sides
 
 SIZE_RATIO = 1
 
@@ -25,8 +25,6 @@ def fit(need: Need) -> Iterator[Member]:
     return (grid_member(shape, wraps=True) for shape in compact_shapes(need.nodes))
 
 
-def growth(axes: int = 2) -> Iterator[Growth]:
-    """Equal sides."""
-    at_least("torus", 1, axes=axes)
-    for side in count(2):
-        yield Growth(capped_power(side, axes), axes * (side // 2), axes * min(side - 1, 2))
+def growth(*, axes: int = 2) -> Iterator[Growth]:
+    for sides in equal_sides("torus", axes):
+        yield Growth(sides**axes, axes * (sides // 2), axes * np.minimum(sides - 1, 2))

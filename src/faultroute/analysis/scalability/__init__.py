@@ -1,0 +1,1 @@
+"""How closely, and at what price in diameter and degree, a family can meet a request for any number of nodes."""

@@ -1,0 +1,1 @@
+"""Which networks hold this many endpoints on these switches, and how they compare."""

@@ -1,0 +1,30 @@
+"""The three scalability measures against the largest request."""
+
+from collections.abc import Sequence
+from os import PathLike
+from typing import TYPE_CHECKING
+
+from faultroute.analysis.scalability.comparison import Scalability
+from faultroute.analysis.scalability.measures import MEASURES
+from faultroute.views.style import literal, new_figure, save_figure, series_style
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def plot_scalability(rows: Sequence[Scalability], out: str | PathLike[str] | None = None) -> "Figure":
+    """Draw one panel for each measure. In the plain one, a band shows the limits that a family swings between."""
+    figure, panels = new_figure(1, len(MEASURES))
+    for position, (measure, panel) in enumerate(zip(MEASURES, panels, strict=True)):
+        for index, row in enumerate(rows):
+            style = series_style(index) | {"markevery": (index / 40 % 0.2, 0.2)}
+            panel.plot(row.curve.requests, row.curve.scores[position], label=literal(row.family), **style)
+            if measure == "plain":
+                panel.axhspan(row.lower_limit, row.upper_limit, color=style["color"], alpha=0.15, linewidth=0)
+        panel.set_xscale("log", base=2)
+        panel.set(title=measure.capitalize(), xlabel="largest request (nodes)", ylim=(-0.02, 1.02))
+    panels[0].set_ylabel("scalability")
+    figure.legend(handles=panels[0].get_lines(), loc="outside right upper", frameon=False)
+    if out is not None:
+        save_figure(figure, out)
+    return figure
