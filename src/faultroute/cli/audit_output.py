@@ -10,6 +10,8 @@ from faultroute.cli.output import print_table, say
 if TYPE_CHECKING:
     from faultroute.studies.audit.results import Audit, Finding, Loss
 
+_HOTTEST_SHOWN = 5
+
 
 def print_audit(result: "Audit", top: int) -> None:
     has_tables = result.routing == "tables"
@@ -23,8 +25,10 @@ def print_audit(result: "Audit", top: int) -> None:
     columns = [_figures(state) for state in states]
     headings = ["", "before", "after"] if result.before else ["", ""]
     print_table(headings, [[name, *(column[name] for column in columns)] for name in columns[0]])
+    if result.dropped or result.looped:
+        say("The load counts delivered routes only; the lower bound is for every pair that has a path.")
     _print_weakest_leaves(states)
-    print_hottest("Hottest links", result.hottest)
+    print_hottest("Hottest links", result.hottest[:_HOTTEST_SHOWN])
     _print_findings(result.findings, top)
     print_cycle("Deadlock cycle", result.cycle)
     if result.ranking and top:

@@ -9,15 +9,13 @@ if TYPE_CHECKING:
     from faultroute.studies.deadlock import CycleStep
     from faultroute.studies.link_load import HotLink
 
-HOTTEST_SHOWN = 5
-
 
 def print_hottest(title: str, links: Sequence["HotLink"]) -> None:
     if links:
         say(f"\n{title}")
         print_table(
             ["from", "port", "to", "port", "load"],
-            [[link.switch, link.port, link.to_switch, link.to_port, link.load] for link in links[:HOTTEST_SHOWN]],
+            [[link.switch, link.port, link.to_switch, link.to_port, link.load] for link in links],
         )
 
 

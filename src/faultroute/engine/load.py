@@ -4,11 +4,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from faultroute.graph.distances import components
 from faultroute.graph.faults import Faults
 from faultroute.graph.traffic import Traffic
-from faultroute.support.arrays import Floats, Integers
+from faultroute.support.arrays import Floats, Indices, Integers
 
 _ROUNDING = 1e-9
 
@@ -36,13 +37,13 @@ def reachable_flows(faults: Faults, traffic: Traffic) -> Flows:
     if traffic.listed is None:
         peers = np.where(parts < 0, 0, np.bincount(parts + 1)[parts + 1] - 1)
         elsewhere = np.where(parts < 0, 0, peers + 1 - np.bincount(nodes)[nodes])
-        pairs_from, leaving = (np.bincount(nodes, each, node_count) for each in (peers, elsewhere))
-        return Flows(pairs_from.astype(np.int64), leaving * 1.0, leaving * 1.0, peers * 1.0, peers * 1.0)
+        leaving, sent = _sums(nodes, elsewhere, node_count), peers.astype(np.float64)
+        return Flows(_sums(nodes, peers, node_count).astype(np.int64), leaving, leaving, sent, sent)
     sources, targets, amounts = traffic.listed
     joined = (parts[sources] == parts[targets]) & (parts[sources] >= 0)
     crossing = amounts * (joined & (nodes[sources] != nodes[targets]))
-    leaving, arriving = (np.bincount(nodes[ends], crossing, node_count) * 1.0 for ends in (sources, targets))
-    sent, received = (np.bincount(ends, amounts * joined, len(nodes)) * 1.0 for ends in (sources, targets))
+    leaving, arriving = (_sums(nodes[ends], crossing, node_count) for ends in (sources, targets))
+    sent, received = (_sums(ends, amounts * joined, len(nodes)) for ends in (sources, targets))
     return Flows(np.bincount(nodes[sources[joined]], minlength=node_count), leaving, arriving, sent, received)
 
 
@@ -74,3 +75,7 @@ def throughput(traffic: Traffic, flows: Flows, loads: Floats) -> float | None:
 
 def live_degrees(faults: Faults) -> Integers:
     return np.bincount(faults.network.channel_nodes[faults.live_channels], minlength=faults.network.node_count)
+
+
+def _sums(groups: Indices, values: ArrayLike, group_count: int) -> Floats:
+    return np.bincount(groups, values, group_count).astype(np.float64)

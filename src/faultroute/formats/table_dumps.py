@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from faultroute.fabric.addressing import with_addresses
 from faultroute.fabric.tables import NO_ENTRY, ForwardingTables, addresses_of, lid_owners
 from faultroute.formats.lanes import read_lanes
 from faultroute.formats.loading import NetworkLike, load_network
@@ -25,9 +26,11 @@ def read_tables(network: NetworkLike, path: FilePath, lanes: FilePath | None = N
     """Read the tables of a fabric from a file, or from all the files in a folder.
 
     `lanes` is a ``lid,lane`` CSV file; a folder's own ``lanes.csv`` is the default. Without one, all is on lane 0.
+    A network without GUIDs gets the addresses that it would get when tables are built for it.
     """
     network, path = load_network(network), Path(path).expanduser()
-    matcher = TableMatcher(network)
+    has_guids = network.fabric is not None and network.fabric.switch_guids.any()
+    matcher = TableMatcher(network if has_guids else with_addresses(network))
     for file in files_under(path):
         if file == path or not (file.name.startswith(".") or file.name == LANES_FILE):
             for block in read_blocks(file):
@@ -42,12 +45,13 @@ def load_tables(network: Network, tables: TablesLike, lanes: FilePath | None = N
     if not isinstance(tables, ForwardingTables):
         return read_tables(network, tables, lanes)
     own, fabric = tables.network, addresses_of(tables.network)
-    same = [(own.offsets, network.offsets), (own.reverse, network.reverse), (own.hosts.nodes, network.hosts.nodes)]
-    if network.fabric is not None:
+    hosts = network.hosts or own.hosts
+    same = [(own.offsets, network.offsets), (own.reverse, network.reverse), (own.hosts.nodes, hosts.nodes)]
+    if network.fabric is not None and network.fabric.channel_ports.all():
         same.append((fabric.channel_ports, network.fabric.channel_ports))
     if not all(np.array_equal(*arrays) for arrays in same):
         raise InputError(f"these tables belong to {own.name}, not to {network.name}")
-    addressed = network if network.fabric is fabric else replace(network, fabric=fabric)
+    addressed = network if network.fabric is fabric else replace(network, hosts=hosts, fabric=fabric)
     return _with_lanes(replace(tables, network=addressed), lanes)
 
 

@@ -48,7 +48,10 @@ class TableMatcher:
         network = self._network
         if not self._headings:
             if strangers := self._warnings["stranger"]:
-                raise InputError(f"{strangers[0]}, nor any other of these; are they the tables of another fabric?")
+                raise InputError(
+                    f"{strangers[0]}, nor any other of these; are they the tables of another fabric, "
+                    "or does its file lack GUIDs?"
+                )
             raise InputError(f"{path} holds no forwarding tables: no line reads 'Unicast lids ... guid 0x...'")
         for node in range(network.node_count):
             if node not in self._headings:

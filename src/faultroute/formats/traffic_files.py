@@ -90,8 +90,8 @@ class _TrafficFile:
             if len(rows) != count or len(row.cells) != count:
                 raise self._error(
                     row,
-                    f"expected source,target,amount, a matrix with endpoints' names along its top and left, "
-                    f"or {count:,} rows of {count:,} amounts; got {len(rows):,} rows, this one of {len(row.cells):,} cells",
+                    "expected source,target,amount, a matrix with endpoints' names along its top and left, or "
+                    f"{count:,} rows of {count:,} amounts; got {len(rows):,} rows, this one of {len(row.cells):,}",
                 )
             for target, cell in enumerate(row.cells):
                 yield source, target, self._amount(row, cell or "0")

@@ -16,7 +16,7 @@ ALL_TO_ALL = "all-to-all"
 NO_SENDER = -1
 
 
-class Pairs(NamedTuple):
+class PairList(NamedTuple):
     """Ordered pairs of endpoints, by their positions in `Network.endpoint_nodes`."""
 
     sources: Indices
@@ -52,7 +52,7 @@ class Traffic:
 
     network: Network
     name: str = ALL_TO_ALL
-    listed: Pairs | None = None
+    listed: PairList | None = None
     """Distinct pairs, sorted by target; None for all-to-all."""
 
     @classmethod
@@ -74,7 +74,7 @@ class Traffic:
             receivers[sent].astype(np.int64) * count + senders[sent].astype(np.int64), return_inverse=True
         )
         totals = np.bincount(repeats, sizes[sent])
-        pairs = Pairs(read_only(keys % count, np.int32), read_only(keys // count, np.int32), read_only(totals))
+        pairs = PairList(read_only(keys % count, np.int32), read_only(keys // count, np.int32), read_only(totals))
         return cls(network, name, pairs)
 
     @property
@@ -96,17 +96,19 @@ class Traffic:
             return self
         return Traffic(self.network, self.name, self.listed._replace(amounts=np.ones(self.pair_count)))
 
-    def chunks(self, size: int) -> Iterator[Pairs]:
+    def chunks(self, size: int) -> Iterator[PairList]:
         """Yield every pair once, `size` at a time, sorted by target."""
         for start in range(0, self.pair_count, size):
             yield self.pairs(start, start + size)
 
-    def pairs(self, start: int, stop: int) -> Pairs:
+    def pairs(self, start: int, stop: int) -> PairList:
         """Return a slice of the pairs, which are sorted by target."""
         if self.listed is not None:
-            return Pairs(*(np.array(column[start:stop]) for column in self.listed))
-        targets, others = np.divmod(np.arange(start, min(stop, self.pair_count)), self.endpoint_count - 1)
-        return Pairs((others + (others >= targets)).astype(np.int32), targets.astype(np.int32), np.ones(len(targets)))
+            sources, targets, amounts = self.listed
+            return PairList(sources[start:stop].copy(), targets[start:stop].copy(), amounts[start:stop].copy())
+        positions = np.arange(start, min(stop, self.pair_count))
+        targets, others = (part.astype(np.int32) for part in np.divmod(positions, self.endpoint_count - 1))
+        return PairList(others + (others >= targets), targets, np.ones(len(targets)))
 
     def demand_on(self, target: int) -> Floats:
         """Return the amount that enters at each node, bound for the endpoint `target`."""
@@ -138,7 +140,7 @@ class Traffic:
         count, endpoint_nodes = self.endpoint_count, self.network.endpoint_nodes
         if self.listed is None:
             nodes, senders = np.unique(endpoint_nodes, return_counts=True)
-            starts, stops, amounts = np.zeros(count), np.full(count, len(nodes)), senders.astype(np.float64)
+            starts, stops, amounts = np.zeros(count, np.int64), np.full(count, len(nodes)), senders.astype(np.float64)
         else:
             bounds = np.searchsorted(self.listed.targets, np.arange(count + 1))
             starts, stops, amounts = bounds[:-1], bounds[1:], self.listed.amounts
@@ -155,9 +157,8 @@ def traffic_of(network: Network, traffic: Traffic | None) -> Traffic:
         return Traffic(network)
     if traffic.network is network:
         return traffic
-    if not all(
-        np.array_equal(getattr(network, name), getattr(traffic.network, name))
-        for name in ("endpoint_nodes", "endpoint_hosts")
-    ):
-        raise InputError(f"this traffic runs between the endpoints of {traffic.network.name}, not of {network.name}")
+    own = traffic.network
+    same_hosts = not (own.hosts and network.hosts) or np.array_equal(own.endpoint_hosts, network.endpoint_hosts)
+    if not (same_hosts and np.array_equal(own.endpoint_nodes, network.endpoint_nodes)):
+        raise InputError(f"this traffic runs between the endpoints of {own.name}, not of {network.name}")
     return Traffic(network, traffic.name, traffic.listed)

@@ -1,28 +1,36 @@
 """Every pair under one fault set."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-import numpy as np
-
-from faultroute.engine.counts import Counts, Figures, figures_of, tally
-from faultroute.engine.pairs import all_pairs, endpoint_count
+from faultroute.engine.counts import Figures, figures_of
+from faultroute.engine.load import reachable_flows
+from faultroute.engine.pairs import Pairs, endpoint_count
 from faultroute.engine.path_lengths import PathLengths
-from faultroute.engine.walk_kernel import DELIVERED
+from faultroute.engine.walk_totals import WalkTotals
 from faultroute.engine.walker import Walker
 from faultroute.formats.loading import NetworkLike, load_network
+from faultroute.formats.traffic import TrafficLike, load_traffic
 from faultroute.graph.distances import NO_PATH
 from faultroute.graph.fault_sets import FaultSets
 from faultroute.graph.faults import Faults, faults_of
-from faultroute.graph.net import make_net
+from faultroute.graph.naming import Place
+from faultroute.graph.net import Net, make_net
+from faultroute.graph.traffic import Traffic
 from faultroute.routers.loading import RouterLike, load_routers
+from faultroute.studies.deadlock import Deadlock, deadlock
+from faultroute.studies.link_load import LinkLoad, link_load
 from faultroute.studies.rows import Rows
 from faultroute.support.progress import Progress, silent
 
+_FIRST_CHUNK = 2**10
+_HOPS_PER_CHUNK = 2**18
+_PAIRS_WORTH_A_SEARCH = 64
+"""With this many pairs for each target, one whole search from it costs less than one for each pair."""
+
 
 @dataclass(frozen=True, kw_only=True)
-class Evaluation(Figures):
+class Evaluation(Deadlock, LinkLoad, Figures):
     router: str
     hop_histogram: list[int]
     """How many delivered messages took 0, 1, 2, ... hops."""
@@ -33,25 +41,62 @@ def evaluate(
     routers: RouterLike | Iterable[RouterLike],
     *,
     faults: Faults | None = None,
+    traffic: TrafficLike = None,
+    seed: int = 0,
     interpret: bool = False,
     progress: Progress = silent,
 ) -> Rows[Evaluation]:
-    """Send a message between every ordered pair of endpoints, with each router."""
+    """Send a message between every ordered pair of endpoints, or every pair of `traffic`, with each router.
+
+    `traffic` is a pattern such as ``"shift:4"``, drawn from `seed` if it is random, or a CSV file.
+
+    >>> [row] = evaluate("hypercube:4", "shortest")
+    >>> row.delivered, row.max_load, row.deadlock_free
+    (240, 8, True)
+    """
     network = load_network(network)
-    faults = faults_of(network, faults)
-    net, fault_sets = make_net(faults), FaultSets.of(faults)
-    lengths = PathLengths(net)
+    endpoint_count(network)
+    faults, demand = faults_of(network, faults), load_traffic(network, traffic, seed)
+    net = make_net(faults)
     walkers = [Walker(router, net, interpret=interpret) for router in load_routers(network, routers)]
-    counts = [Counts() for _ in walkers]
-    histograms: list[Counter[int]] = [Counter() for _ in walkers]
-    for pairs in all_pairs(network):
-        shortest = lengths.by_target(fault_sets, pairs)
-        for position, walker in enumerate(walkers):
-            walks = walker.walk(fault_sets, pairs, shortest != NO_PATH)
-            counts[position] += Counts.total(tally(walks, shortest))
-            histograms[position].update(dict(enumerate(np.bincount(walks.hops[walks.outcomes == DELIVERED]).tolist())))
-        progress(counts[0].messages, endpoint_count(network) * (endpoint_count(network) - 1))
+    totals, shortest_hops = _walk_all(faults, demand, net, walkers, progress)
+    flows = reachable_flows(faults, demand)
+
+    def place(endpoint: int) -> Place:
+        return Place(int(network.endpoint_nodes[endpoint]), int(network.endpoint_hosts[endpoint]))
+
     return Rows(
-        Evaluation(router=walker.router.name, hop_histogram=list(histogram.values()), **figures_of(total))
-        for walker, total, histogram in zip(walkers, counts, histograms, strict=True)
+        Evaluation(
+            router=walker.router.name,
+            hop_histogram=total.hop_histogram,
+            **figures_of(total.counts),
+            **vars(link_load(faults, demand, flows, total.loads, shortest_hops)),
+            **vars(deadlock(network, total.dependencies, place, place)),
+        )
+        for walker, total in zip(walkers, totals, strict=True)
     )
+
+
+def _walk_all(
+    faults: Faults, traffic: Traffic, net: Net, walkers: list[Walker], progress: Progress
+) -> tuple[list[WalkTotals], float]:
+    """Return each walker's totals, and the hops of all reachable traffic on shortest paths."""
+    fault_sets, lengths = FaultSets.of(faults), PathLengths(net)
+    is_dense = traffic.listed is None or traffic.pair_count >= _PAIRS_WORTH_A_SEARCH * traffic.endpoint_count
+    totals = [WalkTotals(faults.network) for _ in walkers]
+    done, size, shortest_hops = 0, _FIRST_CHUNK, 0.0
+    while done < traffic.pair_count:
+        chunk = traffic.pairs(done, done + size)
+        pairs = Pairs.of(faults.network, chunk.sources, chunk.targets)
+        shortest = (lengths.by_target if is_dense else lengths.scattered)(fault_sets, pairs)
+        shortest_hops += float((chunk.amounts * shortest.clip(min=0)).sum())
+        most_hops = size
+        for walker, total in zip(walkers, totals, strict=True):
+            walks = walker.walk(fault_sets, pairs, shortest != NO_PATH, trace=True)
+            total.add(chunk, walks, shortest)
+            most_hops = max(most_hops, len(walks.channels))
+        done += len(chunk.sources)
+        # Every hop of a chunk is held at once, and some routers take thousands for a message.
+        size = min(1 + size * _HOPS_PER_CHUNK // most_hops, 2 * size)
+        progress(done, traffic.pair_count)
+    return totals, shortest_hops

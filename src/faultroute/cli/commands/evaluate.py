@@ -1,7 +1,18 @@
-from faultroute.cli.options import NO_FAULTS, FaultOptions, Format, Interpret, Json, NetworkArgument, Routers
-from faultroute.cli.output import print_json, print_table, prints_aside, progress_bar
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-_COLUMNS = "router messages reachable delivered dropped looped delivery mean_hops max_hops optimal stretch"
+from faultroute.cli.load_output import print_cycle, print_hottest
+from faultroute.cli.options import NO_FAULTS, FaultOptions, Format, Interpret, Json, NetworkArgument, Routers
+from faultroute.cli.output import print_json, print_table, prints_aside, progress_bar, say
+from faultroute.cli.traffic_options import ALL_PAIRS, TrafficOptions
+
+if TYPE_CHECKING:
+    from faultroute.studies.evaluate import Evaluation
+
+_DELIVERY_COLUMNS = "router messages reachable delivered dropped looped delivery mean_hops max_hops optimal stretch"
+_LOAD_COLUMNS = "router max_load lower_bound throughput deadlock_free"
+_HOTTEST_SHOWN = 3
+_MOST_HISTOGRAM_ROWS = 16
 
 
 def command(
@@ -10,21 +21,50 @@ def command(
     *,
     routers: Routers,
     fault_options: FaultOptions = NO_FAULTS,
+    traffic_options: TrafficOptions = ALL_PAIRS,
     format: Format = None,
     interpret: Interpret = False,
     json: Json = False,
 ) -> None:
-    """Send every pair's message under one fault set."""
+    """Send every pair's message under one fault set: delivery, hops, link load and deadlock."""
     from faultroute.formats.loading import load_network
     from faultroute.studies.evaluate import evaluate
 
-    loaded = load_network(network, format=format)
+    loaded, traffic = traffic_options.apply(load_network(network, format=format), fault_options.seed)
+    faults = fault_options.apply(loaded)
     with progress_bar("evaluating", enabled=not interpret) as progress, prints_aside(json):
-        rows = evaluate(loaded, routers, faults=fault_options.apply(loaded), interpret=interpret, progress=progress)
+        rows = evaluate(loaded, routers, faults=faults, traffic=traffic, interpret=interpret, progress=progress)
     if json:
         print_json(rows)
         return
-    columns = _COLUMNS.split()
+    _print_columns(rows, _DELIVERY_COLUMNS.split())
+    say()
+    _print_columns(rows, _LOAD_COLUMNS.split())
+    _print_histogram(rows)
+    for row in rows:
+        print_hottest(f"Hottest links of {row.router}", row.hottest[:_HOTTEST_SHOWN])
+        print_cycle(f"Deadlock cycle of {row.router}", row.cycle)
+
+
+def _print_columns(rows: Sequence["Evaluation"], columns: list[str]) -> None:
     print_table(
         [name.replace("_", " ") for name in columns], [[getattr(row, name) for name in columns] for row in rows]
+    )
+
+
+def _print_histogram(rows: Sequence["Evaluation"]) -> None:
+    used = [hops for row in rows for hops, count in enumerate(row.hop_histogram) if count]
+    if not used:
+        return
+    width = 1 + (max(used) - min(used)) // _MOST_HISTOGRAM_ROWS
+    say("\nDelivered messages by hops")
+    print_table(
+        ["hops", *(row.router for row in rows)],
+        [
+            [
+                low if width == 1 else f"{low} to {low + width - 1}",
+                *(sum(row.hop_histogram[low : low + width]) for row in rows),
+            ]
+            for low in range(min(used), max(used) + 1, width)
+        ],
     )

@@ -25,11 +25,12 @@ class State(NamedTuple):
     channels: Indices
     """``channels[node, physical port]``."""
     lids: Indices
-    """The first LID of each host, or in a fabric without hosts of each switch."""
+    """The first LID of each host or, in a network without hosts, of each node."""
 
 
 def build(network: Network, path: Path, *, lanes: Path | None = None) -> State:
-    tables, fabric = read_tables(network, path, lanes), addresses_of(network)
+    tables = read_tables(network, path, lanes)
+    network, fabric = tables.network, addresses_of(tables.network)
     if tables.lanes.max() >= MAX_LANES:
         raise InputError(f"lanes run from 0 to {MAX_LANES - 1}, got {tables.lanes.max()}")
     owners, entries = lid_owners(network), tables.ports.T.copy()
@@ -37,13 +38,14 @@ def build(network: Network, path: Path, *, lanes: Path | None = None) -> State:
     in_use = owners.lids
     entries[in_use[entries[in_use, owners.nodes[in_use]] != owners.last_ports[in_use]]] = NO_ENTRY
     lids = fabric.host_lids if network.hosts else fabric.switch_lids
-    return State(*map(read_only, (entries, tables.lanes, port_channels(network, _NO_CHANNEL), lids)))
+    channels = port_channels(network, _NO_CHANNEL)
+    return State(read_only(entries), read_only(tables.lanes), read_only(channels), read_only(lids))
 
 
 def declare(network: Network, state: State) -> Declaration:
     return Declaration(
         knows="neighborhood",
-        state_bits=_BITS_PER_ENTRY * len(lid_owners(network).lids) + int(network.degrees.max()),
+        state_bits=_BITS_PER_ENTRY * (len(state.entries) - 1) + int(network.degrees.max()),
         header_bits=bits_for(int(state.lanes.max()) + 1),
         rounds=0,
     )

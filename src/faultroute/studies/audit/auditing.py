@@ -12,7 +12,7 @@ from faultroute.formats.loading import NetworkLike, load_network
 from faultroute.formats.table_dumps import FilePath, TablesLike, load_tables
 from faultroute.formats.traffic import TrafficLike, load_traffic
 from faultroute.graph.faults import Faults, faults_of
-from faultroute.graph.traffic import Traffic
+from faultroute.graph.traffic import Traffic, traffic_of
 from faultroute.studies.audit.cabling import cabling_findings
 from faultroute.studies.audit.entries import entry_findings
 from faultroute.studies.audit.ranking import Usage, rank_losses
@@ -54,10 +54,11 @@ def audit(
         )
     if top < 0:
         raise InputError(f"top must be 0 or more, got {top}")
+    demand = load_traffic(network, traffic, seed)
     if tables is not None:
         tables = load_tables(network, tables, lanes)
         network = tables.network
-    faults, demand = faults_of(network, faults), load_traffic(network, traffic, seed)
+    faults, demand = faults_of(network, faults), traffic_of(network, demand)
 
     def examine(damage: Faults) -> tuple[Audit, Usage]:
         if tables is None:
