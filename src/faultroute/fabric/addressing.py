@@ -85,13 +85,17 @@ def _with_guids(fabric: FabricAddresses) -> FabricAddresses:
         blocks = (guid for guid in itertools.count(first, step) if taken.isdisjoint(range(guid, guid + step)))
         return read_only([guid or next(blocks) for guid in guids.tolist()], np.uint64)
 
-    adapters = filled(fabric.host_adapter_guids, _ADAPTER_GUIDS, _GUIDS_PER_ADAPTER)
-    usual = adapters + fabric.host_adapter_ports.astype(np.uint64)
+    # By convention, which ibsim insists on, a port's GUID is its adapter's plus its own number.
+    ports = fabric.host_adapter_ports.astype(np.uint64)
+    implied = np.where(fabric.host_guids > ports, fabric.host_guids - ports, 0)
+    implied[np.isin(implied, fabric.switch_guids)] = 0
+    known = np.where(fabric.host_adapter_guids, fabric.host_adapter_guids, implied)
+    adapters = filled(known, _ADAPTER_GUIDS, _GUIDS_PER_ADAPTER)
     return replace(
         fabric,
         switch_guids=filled(fabric.switch_guids, _SWITCH_GUIDS, 1),
         host_adapter_guids=adapters,
-        host_guids=read_only(np.where(fabric.host_guids, fabric.host_guids, usual)),
+        host_guids=read_only(np.where(fabric.host_guids, fabric.host_guids, adapters + ports)),
     )
 
 

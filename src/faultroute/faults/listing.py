@@ -1,21 +1,25 @@
 """Reading a file that names a failed node or link on each row."""
 
 import csv
+import difflib
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from faultroute.formats.rows import SEPARATORS, row_lines, split_row
+from faultroute.formats.rows import SEPARATORS, end_columns, row_lines, split_row
 from faultroute.formats.source import Source
 from faultroute.graph.faults import Faults
-from faultroute.graph.labels import ComputedLabels
+from faultroute.graph.labels import ComputedLabels, find_exact
 from faultroute.graph.naming import find_links, find_node, matches
 from faultroute.graph.network import Network
 from faultroute.support.errors import InputError
 
 Names = tuple[str, ...]
 
-_HEADINGS = {"node", "nodes", "switch", "switches", "link", "links", "source", "target", "from", "to", "name", "label"}
+_HEADING = re.compile(r"(?:(?:failed|dead)[ _])?(?:node|switch|link|cable|fault|name|label)(?:e?s)?", re.IGNORECASE)
+_MAX_CUTS = 64
+_MAX_HEADING_ROWS = 10
 
 
 def read_fault_file(network: Network, path: Path) -> Faults:
@@ -26,7 +30,7 @@ def read_fault_file(network: Network, path: Path) -> Faults:
     if not rows:
         source.warn([1], "the file names no faults")
     nodes, links = [], []
-    for line, readings in rows[_heading_rows(rows, find_label) :]:
+    for line, readings in rows[_heading_rows(network, [readings for _, readings in rows]) :]:
         try:
             names = _choose(network, readings, find_label)
             ends = [number if (number := find_label(name)) is not None else find_node(network, name) for name in names]
@@ -53,21 +57,26 @@ def _readings(text: str) -> list[Names]:
         with suppress(csv.Error):
             cells = split_row(text, separator)
             readings.append(cells)
-            cuts = range(1, len(cells))
-            readings += [(separator.join(cells[:cut]), separator.join(cells[cut:])) for cut in cuts]
-        cuts = [position for position, mark in enumerate(text) if mark == separator and '"' not in text]
-        readings += [(text[:cut].strip(), text[cut + 1 :].strip()) for cut in cuts]
+            readings += [
+                (separator.join(cells[:cut]), separator.join(cells[cut:]))
+                for cut in range(1, min(len(cells), _MAX_CUTS))
+            ]
+        # Splitting drops the blanks beside a separator, which a label such as "Paris, TX" needs.
+        cuts = [position for position, mark in enumerate(text) if mark == separator][:_MAX_CUTS]
+        readings += [(text[:cut].strip(), text[cut + 1 :].strip()) for cut in cuts if '"' not in text]
     return [names for names in dict.fromkeys(readings) if len(names) in (1, 2) and all(names)]
 
 
-def _heading_rows(rows: list[tuple[int, list[Names]]], find_label: Callable[[str], int | None]) -> int:
-    """Count the rows down to a header such as ``source,target``, if one comes before any label."""
-    for position, (_, readings) in enumerate(rows):
-        if any(find_label(name) is not None for names in readings for name in names):
+def _heading_rows(network: Network, rows: list[list[Names]]) -> int:
+    """Count the titles and headers, such as ``source,target``, that come before any row that names something."""
+    count = 0
+    for position, readings in enumerate(rows[:_MAX_HEADING_ROWS]):
+        is_label = any(find_exact(network.labels, name) is not None for names in readings for name in names)
+        if not is_label and any(end_columns(names) or all(map(_HEADING.fullmatch, names)) for names in readings):
+            count = position + 1
+        elif is_label or any(all(matches(network, name) for name in names) for names in readings):
             break
-        if any(_HEADINGS.issuperset(map(str.lower, names)) for names in readings):
-            return position + 1
-    return 0
+    return count
 
 
 def _choose(network: Network, readings: list[Names], find_label: Callable[[str], int | None]) -> Names:
@@ -83,4 +92,8 @@ def _choose(network: Network, readings: list[Names], find_label: Callable[[str],
         if fitting:
             return fitting[0]
     # Nothing fits. Return the reading that comes closest, so that the error names the part that is wrong.
+    [whole] = readings[0]
+    labels = () if isinstance(network.labels, ComputedLabels) else network.labels
+    if difflib.get_close_matches(whole, labels, n=1, cutoff=0.85):
+        return (whole,)
     return max(readings, key=lambda names: sum(bool(matches(network, name)) for name in names))

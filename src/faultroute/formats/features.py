@@ -4,6 +4,7 @@ from enum import Enum
 
 import numpy as np
 
+from faultroute.graph.exchange import links_in_port_order
 from faultroute.graph.geometry import Positions
 from faultroute.graph.labels import HostLabels
 from faultroute.graph.network import Network
@@ -24,7 +25,7 @@ class Feature(Enum):
 
 
 def features_of(network: Network) -> list[Feature]:
-    rewired = wire_links(network.node_count, network.link_ends)
+    rewired = wire_links(network.node_count, links_in_port_order(network))
     present = {
         Feature.NAMES: any(label != str(node) for node, label in enumerate(network.labels)),
         Feature.UNLINKED_SWITCHES: not network.degrees.all(),

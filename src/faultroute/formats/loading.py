@@ -3,6 +3,7 @@
 import difflib
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from faultroute.formats.network_files import read_network
@@ -29,21 +30,18 @@ def load_network(network: NetworkLike, *, format: str | None = None) -> Network:
     text = os.fspath(network)
     if not text.strip():
         raise InputError("the network's name is empty; give a file, or a spec such as torus:8x8")
-    if _is_spec(text, is_path=format is not None or not isinstance(network, str)):
-        return build_topology(Spec.parse(text))
-    return read_network(Path(text), format)
+    return build_topology(Spec.parse(text)) if is_spec(text) else read_network(Path(text), format)
 
 
-def _is_spec(text: str, *, is_path: bool) -> bool:
+def is_spec(text: str) -> bool:
     """Tell a spec, even a mistyped one, from the path of a file, even a missing one."""
-    path = os.path.expanduser(text)  # noqa: PTH111 - Path raises for an unknown user, and for a name that is too long.
-    if os.path.exists(path) and not os.path.isdir(path):  # noqa: PTH110, PTH112
-        return text.endswith(".py")
-    if re.search(r"\.py(?:$|[:,])", text):
+    if Spec.parse(text.partition(",")[0]).is_user_file:
         return True
+    with suppress(OSError):
+        if Path(text).exists() and not Path(text).is_dir():
+            return False
     family = _FAMILY_NAME.match(text)
     if not family:
         return False
-    if family[1] != text.strip() or family[1].lower() in FAMILIES.names():
-        return True
-    return not is_path and bool(difflib.get_close_matches(family[1].lower(), FAMILIES.names(), cutoff=0.75))
+    has_values = family[1] != text.strip()
+    return has_values or bool(difflib.get_close_matches(family[1].lower(), FAMILIES.names(), cutoff=0.75))

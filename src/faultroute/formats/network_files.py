@@ -20,7 +20,7 @@ from faultroute.support.errors import InputError
 FORMATS = Catalog("format", "faultroute.formats.codecs", aliases={"csv": "edgelist", "tsv": "edgelist", "gv": "dot"})
 
 _FORWARDING_TABLE = re.compile(r"^Unicast lids ", re.MULTILINE)
-_HEAD_LENGTHS = (2**12, 2**16, 2**24)  # Progress lines can fill megabytes before a dump's first record.
+_HEAD_LENGTHS = (2**12, 2**20)  # Most files tell at once, but comments or error messages can come first.
 
 
 def read_network(path: Path, format: str | None = None) -> Network:

@@ -3,7 +3,7 @@
 import csv
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,10 +13,15 @@ SEPARATORS = ("\t", ";", ",", " ")
 """In order of preference. A space stands for any run of blanks."""
 
 _SAMPLE_ROWS = 200
-_NOT_A_ROW = re.compile(r'\s*(?:"?#(?:[^"]*$|.*"[\s,;]*$)|[#%]|sep=.\s*$|[\s,;"]*$)')
+_NOT_A_ROW = re.compile(r'\s*(?:[#%]|"#(?:[^"]|"")*"[\s,;]*$|sep=.\s*$|(?:[\s,;]|""(?!"))*$)')
 _QUOTED = re.compile(r'(?<![^\s,;])"(?:[^"]|"")*"')
 _WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(#.*)|(\S+)')
 _TRAILING_COMMENT = re.compile(r'\s+#\s[^"]*$')
+_NODE = "(?:node|switch|router|device|vertex|site|end|endpoint|id)"
+_END_HEADINGS = (
+    re.compile(f"{_NODE}?(?:source|src|from|start|origin|local|tail|u){_NODE}?(?:id|name)?|{_NODE}[1a]"),
+    re.compile(f"{_NODE}?(?:target|tgt|dst|dest|destination|to|end|remote|head|v){_NODE}?(?:id|name)?|{_NODE}[2bz]"),
+)
 
 
 class Row(NamedTuple):
@@ -73,6 +78,17 @@ def split_row(text: str, separator: str) -> tuple[str, ...]:
     while cells and not cells[-1]:
         cells.pop()
     return tuple(cells)
+
+
+def end_columns(cells: Iterable[str]) -> tuple[int, int] | None:
+    """Return the columns of a link's two ends, if these cells are a header that names them.
+
+    >>> end_columns(["Length", "Node B", "Node A"]), end_columns(["Oslo", "Bergen"])
+    ((2, 1), None)
+    """
+    words = [re.sub(r"[\W_]", "", cell.lower()) for cell in cells]
+    first, second = ([column for column, word in enumerate(words) if each.fullmatch(word)] for each in _END_HEADINGS)
+    return (first[0], second[0]) if first and second and first[0] != second[0] else None
 
 
 def _separator(lines: list[str]) -> str:

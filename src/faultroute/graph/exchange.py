@@ -44,8 +44,39 @@ def to_networkx(network: Network) -> nx.MultiGraph:
     labels = list(network.labels)
     graph = nx.MultiGraph(name=network.name)
     graph.add_nodes_from(zip(labels, node_attributes(network), strict=True))
-    graph.add_edges_from((labels[first], labels[second]) for first, second in network.link_ends.tolist())
+    graph.add_edges_from((labels[first], labels[second]) for first, second in links_in_port_order(network))
     return graph
+
+
+def links_in_port_order(network: Network) -> list[tuple[int, int]]:
+    """List the ends of each link, the lower first, so that each node meets its links in the order of its ports.
+
+    Some networks have no such list; then one port after another is taken out of turn until the rest fit.
+    """
+    nodes, reverse = network.channel_nodes.tolist(), network.reverse.tolist()
+    next_channels, ends = network.offsets[:-1].tolist(), network.offsets[1:].tolist()
+    listed = [False] * len(reverse)
+    links = []
+    waiting = list(reversed(range(network.node_count)))
+
+    def take(channel: int) -> None:
+        listed[channel] = listed[reverse[channel]] = True
+        first, second = sorted((nodes[channel], nodes[reverse[channel]]))
+        links.append((first, second))
+        for node in (second, first):
+            while next_channels[node] < ends[node] and listed[next_channels[node]]:
+                next_channels[node] += 1
+            waiting.append(node)
+
+    for stuck in range(len(reverse)):
+        while waiting:
+            node = waiting.pop()
+            channel = next_channels[node]
+            if channel < ends[node] and next_channels[nodes[reverse[channel]]] == reverse[channel]:
+                take(channel)
+        if not listed[stuck]:
+            take(stuck)
+    return links
 
 
 def links_of_arcs(arcs: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:

@@ -3,13 +3,14 @@
 import gzip
 import inspect
 from dataclasses import dataclass
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from types import ModuleType
 
 from faultroute.formats.features import features_of
-from faultroute.formats.loading import NetworkLike, load_network
+from faultroute.formats.loading import NetworkLike, is_spec, load_network
 from faultroute.formats.network_files import FORMATS, codec_named_by
+from faultroute.graph.network import Network
 from faultroute.support.errors import InputError
 from faultroute.support.files import check_writable, replacing
 
@@ -23,17 +24,24 @@ class Conversion:
     """What the network has and the format cannot hold."""
 
 
-def convert(network: NetworkLike, path: str | PathLike[str], *, to: str | None = None) -> Conversion:
+def convert(
+    network: NetworkLike, path: str | PathLike[str], *, to: str | None = None, format: str | None = None
+) -> Conversion:
     """Write `network` to `path` in the format `to`, or else the one that the name ends in. ``.gz`` is gzipped.
 
-    Anything that has to be added or renamed to suit the format is reported as an `InputWarning`.
+    `format` is that of the file to read. What must be added or renamed to suit `to` gives an `InputWarning`.
     """
     path = Path(path).expanduser()
+    original = None if isinstance(network, Network) or is_spec(fspath(network)) else Path(network).expanduser()
+    if original is None:
+        to = to or format  # With no file to read, it can only mean the one to write.
     codec = _writer(path, to)
     to_stdout = str(path) == "-"
     if not to_stdout:
         check_writable(path)
-    network = load_network(network)
+        if original and original.resolve() == path.resolve():
+            raise InputError(f"{path} is the file being converted; write to another")
+    network = load_network(network, format=format)
     suffix = f".{to.lower()}" if to in ("csv", "tsv") else Path(path.name.lower().removesuffix(".gz")).suffix
     text = (
         codec.write(network, suffix) if "suffix" in inspect.signature(codec.write).parameters else codec.write(network)

@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -27,20 +26,18 @@ def command(
     to
         The format to write, whatever the name.
     """
-    from faultroute.formats.loading import load_network
     from faultroute.studies.convert import convert
 
     if json and out == "-":
         raise InputError("--json and the converted network cannot both go to standard output; name a file")
-    loaded = load_network(network, format=format)
-    conversion = convert(loaded, Path(out), to=to)
+    conversion = convert(network, out, to=to, format=format)
     if json:
         print_json(conversion)
         return
     report = note if out == "-" else say
     if out != "-":
-        report(f"Wrote {loaded.name} to {conversion.path} as {conversion.format}.")
+        say(f"Wrote {conversion.network} to {conversion.path} as {conversion.format}.")
     if conversion.lost:
-        report(f"Lost, because {conversion.format} cannot hold it:")
+        report("That format cannot hold:")
         for feature in conversion.lost:
             report(f"  {feature}")

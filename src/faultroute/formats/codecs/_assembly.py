@@ -65,7 +65,8 @@ def assemble(survey: Survey) -> Network:
 
 def _switch_ports(survey: Survey, cables: dict[End, Sighting], nodes: dict[str, int]) -> tuple[list[End], list[End]]:
     """Return the ports that lead to other switches, and those that lead to hosts."""
-    channels, host_ports = [], []
+    channels: list[End] = []
+    host_ports: list[End] = []
     for end, (line, peer, _) in cables.items():
         if end.device in nodes and peer.device != end.device:
             (channels if peer.device in nodes else host_ports).append(end)

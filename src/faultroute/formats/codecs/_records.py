@@ -24,7 +24,7 @@ _GRADE = re.compile(r"\b(\d{1,2})x([A-Z]DR(?:10)?)?")
 _WIDTH_OPTION = re.compile(r"w=(\d{1,2})")
 _WIDTH_BITS = {8: 12, 4: 8, 2: 4, 16: 2, 1: 1}  # PortInfo's LinkWidthEnabled, widest first.
 _INDIRECTION = re.compile(r"include\s*\"|module\s*=|@\[")
-_CONSOLE_COMMAND = re.compile(r"do\s+(?!guid\b)", re.IGNORECASE)
+_CONSOLE_COMMAND = re.compile(r"do\s")
 
 
 def survey_records(source: Source) -> Survey:

@@ -37,6 +37,13 @@ class Tokens:
         if not self.accept(text):
             raise self.unexpected(repr(text))
 
+    def expect_end(self, *signs: str) -> None:
+        """Let a shell prompt follow the graph, but none of the `signs` that there is more of it, or another."""
+        line = self.next.line
+        while self.next.kind != END:
+            if self.take().text.lower() in signs:
+                raise self.source.error(line, "the graph has already ended; give a file with one graph")
+
     def unexpected(self, wanted: str) -> InputError:
         if self.next.kind == END:
             return self.source.error(self.next.line, f"the file ends where {wanted} should be; is it cut short?")

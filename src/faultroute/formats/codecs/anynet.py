@@ -58,7 +58,9 @@ def read(source: Source) -> Network:
     ends = [(numbers[first], numbers[second]) for first, second in links]
     network = Network.from_links(len(numbers), ends, labels=list(map(str, numbers)))
     switches = np.array([numbers[attachments[node][0]] for node in nodes], np.int32)
-    return replace(network, hosts=Hosts(switches, [f"node{node}" for node in nodes], np.ones(len(nodes), np.bool_)))
+    return replace(
+        network, hosts=Hosts(switches, tuple(f"node{node}" for node in nodes), np.ones(len(nodes), np.bool_))
+    )
 
 
 def write(network: Network) -> str:

@@ -8,6 +8,7 @@ from faultroute.formats.codecs._sketch import GRAPH_FEATURES, Edge, Sketch
 from faultroute.formats.codecs._tokens import END, Tokens
 from faultroute.formats.source import Source
 from faultroute.graph.attributes import node_attributes
+from faultroute.graph.exchange import links_in_port_order
 from faultroute.graph.network import Network
 from faultroute.support.limits import check_size
 
@@ -23,7 +24,7 @@ HOLDS = GRAPH_FEATURES
 
 _TOKEN = re.compile(
     rf"""{_COMMENT}|(?P<string>{_STRING})|(?P<html><(?:[^<>]|<[^<>]*>)*+>)"""
-    r"|(?P<word>-?[\w.\x80-\U0010ffff]+)|(?P<mark>--|->|\S)",
+    r"|(?P<word>(?:-?[\w.\x80-\U0010ffff]+)++)|(?P<mark>--|->|\S)",
     re.MULTILINE,
 )
 _ESCAPE = re.compile(r"\\([\s\S])")
@@ -43,7 +44,7 @@ def write(network: Network) -> str:
         attributes += [f"hosts={node['hosts']}"] if "hosts" in node else []
         attributes += [f'pos="{node["x"]},{node["y"]}"'] if "x" in node else []
         lines.append(f"  {name} [{', '.join(attributes)}];" if attributes else f"  {name};")
-    lines += [f"  {names[first]} -- {names[second]};" for first, second in network.link_ends.tolist()]
+    lines += [f"  {names[first]} -- {names[second]};" for first, second in links_in_port_order(network)]
     return "\n".join([*lines, "}\n"])
 
 
@@ -72,9 +73,7 @@ class _Parser:
         if tokens.next.text != "{":
             self._identifier()
         self._block({}, 1)
-        tokens.accept(";")
-        if tokens.next.kind != END and "}" in self._rest():
-            raise tokens.source.error(tokens.next.line, "the graph has already ended; give a file with one graph")
+        tokens.expect_end("}", "graph", "digraph")
         if strict:
             self.sketch.edges = list({frozenset(edge[1:3]): edge for edge in self.sketch.edges}.values())
         for key, attributes in self.sketch.nodes.items():
@@ -82,9 +81,6 @@ class _Parser:
             is_drawing = label.startswith("<") or ("record" in attributes.get("shape", "") and "|" in label)
             attributes["label"] = key if is_drawing else html.unescape(label.replace("\\N", key))
         return self.sketch
-
-    def _rest(self) -> str:
-        return self.tokens.source.text.split("\n", self.tokens.next.line - 1)[-1]
 
     def _block(self, defaults: dict[str, str], depth: int) -> dict[str, None]:
         """Read statements in braces, and return the nodes that they name."""

@@ -1,13 +1,15 @@
 """An edge list: the two ends of a link on each row, separated by spaces, commas, semicolons or tabs."""
 
+import functools
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable
 
 from faultroute.formats.codecs._sketch import Edge, Sketch
 from faultroute.formats.features import Feature
-from faultroute.formats.rows import Row, rows_of
+from faultroute.formats.rows import Row, end_columns, rows_of
 from faultroute.formats.source import Source
+from faultroute.graph.exchange import links_in_port_order
 from faultroute.graph.network import Network
 from faultroute.support.errors import InputError
 
@@ -16,15 +18,8 @@ SIGNATURE = None
 HOLDS = frozenset({Feature.NAMES, Feature.PARALLEL_LINKS})
 
 _HEADER_ROWS = 10
-_NODE = r"(?:node|switch|router|device|vertex|site|end|endpoint|id)"
-_HEADINGS = tuple(
-    re.compile(rf"{_NODE}?(?:{words}){_NODE}?(?:id|name)?|{_NODE}(?:{suffixes})")
-    for words, suffixes in (
-        ("source|src|from|start|origin|local|tail|u", "1|a"),
-        ("target|tgt|dst|dest|destination|to|end|remote|head|v", "2|b|z"),
-    )
-)
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*(?:e[-+]?\d+)?", re.IGNORECASE)
+_FORMULA_MARKS = ("=", "+", "-", "@")
 _DECLARED_EDGES = re.compile(r"^#\s*Nodes:\s*\d+\s+Edges:\s*(\d{1,18})", re.MULTILINE)
 
 
@@ -34,12 +29,14 @@ def read(source: Source) -> Network:
     if not rows:
         raise InputError(f"{source.name} lists no links")
     edges = []
+    name_in = functools.cache(_name)
     for row in rows:
         ends = [row.cells[column] for column in columns if column < len(row.cells) and row.cells[column]]
         if len(ends) < 2:
             problem = f"expected the two ends of a link, got {row.text[:60]!r}"
             raise source.error(row.line, f"{problem}; is the file cut short, or not an edge list?")
-        edges.append(Edge(row.line, ends[0], ends[1]))
+        edges.append(Edge(row.line, name_in(ends[0]), name_in(ends[1])))
+    del rows  # They take more memory than all the rest.
     _check_declared_count(source, len(edges))
     if _lists_both_directions(edges):
         source.warn([edges[0].line], "every link is listed in both directions, and is read as one link")
@@ -47,6 +44,8 @@ def read(source: Source) -> Network:
     names = list(dict.fromkeys(name for edge in edges for name in (edge.first, edge.second)))
     if all(name.isdecimal() for name in names):
         names.sort(key=lambda name: (len(name.lstrip("0")), name.lstrip("0")))
+    else:
+        _warn_of_spellings(source, names, edges)
     return Sketch(source, {name: {} for name in names}, edges).network()
 
 
@@ -54,31 +53,29 @@ def write(network: Network, suffix: str = "") -> str:
     """Separate by spaces; or for ``.csv`` and ``.tsv``, by commas or tabs under a header."""
     separator = {".csv": ",", ".tsv": "\t"}.get(suffix, " ")
     cells = [_cell(label, separator) for label in network.labels]
-    rows = [(cells[first], cells[second]) for first, second in network.link_ends.tolist()]
-    if separator != " " or (rows and _columns(network.labels[node] for node in network.link_ends[0])):
+    rows = [(cells[first], cells[second]) for first, second in links_in_port_order(network)]
+    if separator != " " or (any(end_columns(row) for row in rows[:_HEADER_ROWS])):
         rows.insert(0, ("source", "target"))
     return "".join(f"{separator.join(row)}\n" for row in rows)
 
 
 def _cell(label: str, separator: str) -> str:
     label = " ".join(label.split())
-    if separator != " " and label.startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(label):
+    if separator != " " and label.startswith(_FORMULA_MARKS) and not _NUMBER.fullmatch(label):
         label = f"'{label}"  # A spreadsheet would run it as a formula.
     is_plain = re.fullmatch(r"[\w./:-]+", label) or (separator == " " and re.fullmatch(r"\d+(,\d+)+", label))
     return label if is_plain else '"' + label.replace('"', '""') + '"'
 
 
-def _columns(cells: Iterable[str]) -> tuple[int, int] | None:
-    """Return the columns of a link's two ends, if these cells are a header."""
-    words = [re.sub(r"[\W_]", "", cell.lower()) for cell in cells]
-    first, second = ([column for column, word in enumerate(words) if each.fullmatch(word)] for each in _HEADINGS)
-    return (first[0], second[0]) if first and second else None
+def _name(cell: str) -> str:
+    cell = " ".join(unicodedata.normalize("NFC", cell).split())
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_MARKS) else cell
 
 
 def _under_header(rows: list[Row]) -> tuple[list[Row], tuple[int, int]] | None:
     """Look for a header, below any title. Names such as ``node1`` make one only if no link ends at them."""
     for position, row in enumerate(rows[:_HEADER_ROWS]):
-        if columns := _columns(row.cells):
+        if columns := end_columns(row.cells):
             headings = {row.cells[column] for column in columns}
             body = [other for other in rows[position + 1 :] if other.cells != row.cells]
             if row.cells == ("source", "target") or all(
@@ -90,13 +87,16 @@ def _under_header(rows: list[Row]) -> tuple[list[Row], tuple[int, int]] | None:
 
 def _without_header(source: Source, rows: list[Row]) -> tuple[list[Row], tuple[int, int]]:
     """Take the first two columns. Words above rows of numbers are a title or a header."""
-    numbered = [len(row.cells) > 1 and all(map(_NUMBER.fullmatch, row.cells[:2])) for row in rows]
-    start = numbered.index(True) if True in numbered[:_HEADER_ROWS] else 0
-    titles = rows[:start]
-    if start and all(numbered[start:]) and not any(_NUMBER.fullmatch(cell) for row in titles for cell in row.cells[:2]):
+    start = next((position for position, row in enumerate(rows[:_HEADER_ROWS]) if _is_numbered(row)), None)
+    titles = rows[: start or 0]
+    is_prose = not any(_NUMBER.fullmatch(cell) for row in titles for cell in row.cells[:2])
+    if start and is_prose and all(map(_is_numbered, rows[start:])):
         source.warn([row.line for row in titles], f"{titles[0].text[:60]!r} is read as a heading, not as a link")
         rows = rows[start:]
-    wide = [row for row in rows if not _is_link_data(row.cells[2:])]
+    elif len(rows) > 2 and start != 0 and all({*rows[0].cells[:2]}.isdisjoint(row.cells) for row in rows[1:]):
+        problem = f"{rows[0].text[:60]!r} is read as a link that touches no other"
+        source.warn([rows[0].line] if len(rows[0].cells) > 1 else [], f"{problem}; a header must say source and target")
+    wide = [row for row in rows if len(row.cells) > 2 and not _is_link_data(row.cells[2:])]
     if wide and len({len(row.cells) for row in rows}) > 1:
         problem = f"expected the two ends of a link, got {len(wide[0].cells)} cells"
         raise source.error(wide[0].line, f"{problem}; is this an edge list? If so, name its columns source and target")
@@ -104,15 +104,30 @@ def _without_header(source: Source, rows: list[Row]) -> tuple[list[Row], tuple[i
     return rows, (0, 1)
 
 
+def _is_numbered(row: Row) -> bool:
+    return len(row.cells) > 1 and all(map(_NUMBER.fullmatch, row.cells[:2]))
+
+
 def _is_link_data(cells: tuple[str, ...]) -> bool:
-    """Tell whether the rest of a row is nothing, a weight, or the attributes that NetworkX writes."""
-    return not cells or cells[0].startswith("{") or (len(cells) == 1 and bool(_NUMBER.fullmatch(cells[0])))
+    """Tell whether the rest of a row is a weight, or the attributes that NetworkX writes."""
+    return cells[0].startswith("{") or (len(cells) == 1 and bool(_NUMBER.fullmatch(cells[0])))
 
 
 def _check_declared_count(source: Source, count: int) -> None:
     declared = _DECLARED_EDGES.search(source.text, 0, 4096)
     if declared and count not in (int(declared[1]), 2 * int(declared[1])):
         source.warn([source.line_at(declared.start())], f"{declared[1]} edges are announced, but {count} follow")
+
+
+def _warn_of_spellings(source: Source, names: list[str], edges: list[Edge]) -> None:
+    """A list declares no nodes, so a name that is typed two ways would silently become two switches."""
+    spellings: dict[str, str] = {}
+    for name in names:
+        usual = spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+        if usual != name:
+            line = next(edge.line for edge in edges if name in (edge.first, edge.second))
+            source.warn([line], f"{name!r} and {usual!r} are read as two switches")
+            return
 
 
 def _lists_both_directions(edges: list[Edge]) -> bool:

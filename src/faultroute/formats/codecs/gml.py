@@ -1,13 +1,17 @@
-"""The Graph Modelling Language, as written by NetworkX, igraph, yEd and the Topology Zoo."""
+"""GML, the Graph Modeling Language."""
 
 import html
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from faultroute.formats.codecs._sketch import GRAPH_FEATURES, Edge, Sketch
 from faultroute.formats.codecs._tokens import END, Tokens
 from faultroute.formats.source import Source
+from faultroute.graph.attributes import node_attributes
+from faultroute.graph.exchange import links_in_port_order
 from faultroute.graph.network import Network
 
 SUFFIXES = (".gml",)
@@ -29,8 +33,7 @@ def read(source: Source) -> Network:
     tokens.expect("graph")
     tokens.expect("[")
     entries = list(_entries(tokens, 1))
-    if tokens.next.text.lower() in ("graph", "node", "edge", "]"):
-        raise source.error(tokens.next.line, "the graph has already ended; give a file with one graph")
+    tokens.expect_end("graph", "node", "edge")
     directed = _values(entries).get("directed") == "1"
     sketch = Sketch(source)
     for line, key, value in entries:
@@ -48,9 +51,13 @@ def read(source: Source) -> Network:
 
 
 def write(network: Network) -> str:
-    import networkx as nx
-
-    return "".join(f"{line}\n" for line in nx.generate_gml(network.to_networkx()))
+    lines = ["graph [", "  multigraph 1"]
+    for number, (label, attributes) in enumerate(zip(network.labels, node_attributes(network), strict=True)):
+        text = re.sub(r'[^ -~]|["&]', lambda character: f"&#{ord(character[0])};", label)
+        values = "".join(f" {key} {np.format_float_positional(value, trim='-')}" for key, value in attributes.items())
+        lines.append(f'  node [ id {number} label "{text}"{values} ]')
+    lines += [f"  edge [ source {first} target {second} ]" for first, second in links_in_port_order(network)]
+    return "\n".join([*lines, "]\n"])
 
 
 def _entries(tokens: Tokens, depth: int) -> Iterator[_Entry]:

@@ -1,4 +1,4 @@
-"""GraphML, as written by NetworkX, igraph, Gephi, yEd and the Topology Zoo."""
+"""GraphML, the XML format for graphs."""
 
 import re
 from typing import Any
@@ -8,6 +8,7 @@ from xml.parsers import expat
 from faultroute.formats.codecs._sketch import GRAPH_FEATURES, Edge, Sketch
 from faultroute.formats.source import Source
 from faultroute.graph.attributes import node_attributes
+from faultroute.graph.exchange import links_in_port_order
 from faultroute.graph.network import Network
 
 SUFFIXES = (".graphml", ".graphmlz", ".xml")
@@ -34,7 +35,7 @@ def write(network: Network) -> str:
         node = ElementTree.SubElement(graph, "node", id=label)
         for name, value in attributes.items():
             ElementTree.SubElement(node, "data", key=name).text = str(value)
-    for first, second in network.link_ends.tolist():
+    for first, second in links_in_port_order(network):
         ElementTree.SubElement(graph, "edge", source=labels[first], target=labels[second])
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'

@@ -1,5 +1,6 @@
 """A net file for the InfiniBand simulator ibsim."""
 
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -32,7 +33,7 @@ def write(network: Network) -> str:
     """Return a file from which ibsim and OpenSM come up with the GUIDs and LIDs of ``with_addresses(network)``."""
     network = with_addresses(network)
     assert network.fabric is not None
-    return "\n".join(_NetFile(network, network.fabric).lines()) + "\n"
+    return "\n".join(_NetFile(network, network.fabric).lines())
 
 
 class _NetFile:
@@ -54,11 +55,10 @@ class _NetFile:
         yield f"# Run: ibsim -s {sizes} -L {(top_lid // 1024 + 1) * 1024} FILE\n"
         for node in range(switch_count):
             yield from self._switch(node)
-        bases = self._guid_bases()
+        simulated = self._simulated_guids()
         for guid, hosts in self.adapter_hosts.items():
-            yield f"caguid={bases[guid]:#x}"
+            yield f"caguid={simulated[guid]:#x}"
             yield from self._adapter(guid, hosts)
-        yield from (f'do Guid "H-{guid:016x}" {guid:#x}' for guid, base in bases.items() if base != guid)
 
     def _switch(self, node: int) -> Iterator[str]:
         network, fabric = self.network, self.fabric
@@ -99,17 +99,24 @@ class _NetFile:
             )
         yield ""
 
-    def _guid_bases(self) -> dict[int, int]:
-        """Return the GUID to create each adapter with.
+    def _simulated_guids(self) -> dict[int, int]:
+        """Return the GUID that each adapter has in the simulator.
 
-        ibsim skips the GUID in parentheses, and gives a port its adapter's GUID plus its own number. Many real ports
-        share their adapter's GUID, so such an adapter is created that much lower and renamed afterwards.
+        ibsim skips the GUID in parentheses, and gives a port its adapter's GUID plus its own number. Tables and QoS
+        policies name ports, so where the two do not fit that rule, it is the adapter's GUID that gives way.
         """
-        bases = (self.fabric.host_guids - self.fabric.host_adapter_ports.astype(np.uint64)).tolist()
-        for hosts in self.adapter_hosts.values():
-            if len({bases[host] for host in hosts}) > 1:
-                warn(f"ibsim numbers an adapter's ports in a row, so {self.host_names[hosts[0]]!r} gets other GUIDs")
-        return {guid: bases[hosts[0]] for guid, hosts in self.adapter_hosts.items()}
+        fabric = self.fabric
+        bases = (fabric.host_guids - fabric.host_adapter_ports.astype(np.uint64)).tolist()
+        taken = set(fabric.switch_guids.tolist())
+        guids = {}
+        for adapter, hosts in self.adapter_hosts.items():
+            guids[adapter] = next(guid for guid in itertools.count(bases[hosts[0]]) if guid not in taken)
+            taken.add(guids[adapter])
+        if moved := sum(adapter != guid for adapter, guid in guids.items()):
+            warn(f"ibsim ties a port's GUID to its adapter's, so {moved:,} adapters get another GUID in the simulator")
+        if moved := sum(base != guids[guid] for base, guid in zip(bases, fabric.host_adapter_guids, strict=True)):
+            warn(f"ibsim numbers an adapter's ports in a row, so {moved:,} ports get another GUID in the simulator")
+        return guids
 
 
 def _description(label: str) -> str:

@@ -42,8 +42,9 @@ def read(source: Source) -> Network:
                 raise source.error(switch.line, f"switch {name!r} is its own child")
             links[min(number, numbers[child]), max(number, numbers[child])] = None
     network = Network.from_links(len(numbers), list(links), labels=list(numbers))
-    if len(numbers) > 1 and (apart := [name for name in numbers if not network.degrees[numbers[name]]]):
-        problem = f"switch {apart[0]!r} is linked to no other; is the file cut short?"
+    reached = _ranks(network, [0])
+    if apart := [name for name in numbers if numbers[name] not in reached]:
+        problem = f"nothing joins switch {apart[0]!r} to {network.labels[0]!r}; is the file cut short?"
         source.warn([switches[name].line for name in apart], problem)
     hosts = [(host, name) for name, switch in switches.items() for host in switch.hosts]
     labels = told_apart([host for host, _ in hosts], [name for _, name in hosts])

@@ -1,0 +1,107 @@
+import csv
+import gzip
+import io
+import subprocess
+import sys
+
+import pytest
+
+from faultroute.formats.loading import load_network
+from faultroute.formats.network_files import FORMATS
+from faultroute.support.errors import InputError
+from tests.formats.reading import FABRICS, read
+
+SAMPLES = {
+    "edgelist": "0 1\n1 2\n2 0\n",
+    "graphml": '<graphml><graph>\n\t<node id="a"/><node id="b"/><edge source="a" target="b"/></graph></graphml>\n',
+    "gml": "graph [\n\tnode [ id 0 ]\n\tnode [ id 1 ]\n\tedge [ source 0 target 1 ]\n]\n",
+    "dot": "graph {\n\tgraph [rankdir=LR]\n\ta -- b\n}\n",
+    "slurm": "SwitchName=leaf\tNodes=n[1-2]\nSwitchName=top\tSwitches=leaf\n",
+    "anynet": "router 0\tnode 0 router 1\nrouter 1 node 1\n",
+    "ibsim": 'Switch\t2 "s"\n[1]\t"h"[1]\n\nHca\t1 "h"\n[1]\t"s"[1]\n',
+    "ibnetdiscover": (FABRICS / "ring5.ibnetdiscover").read_text(),
+    "iblinkinfo": (FABRICS / "ring5.iblinkinfo").read_text(),
+    "opensm-subnet": (FABRICS / "ring5.lst").read_text(),
+}
+HABITS = {
+    "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "spaces for tabs": lambda text: text.replace("\t", "   "),
+    "prompt": lambda text: "[root@head ~]# cat network\n" + text,
+    "blank lines": lambda text: "\n" + text.replace("\n", " \n\n"),
+}
+
+
+def identity(network):
+    return network.fingerprint, list(network.labels), list(network.hosts.labels)
+
+
+@pytest.mark.filterwarnings("ignore::faultroute.support.errors.InputWarning")
+def test_every_public_file_gives_the_counts_in_the_manifest(data):
+    with (data / "networks" / "manifest.tsv").open() as manifest:
+        rows = [row for row in csv.DictReader(manifest, delimiter="\t") if row["format"] != "ibroute"]
+    assert len(rows) > 20
+    for row in rows:
+        network = load_network(data / "networks" / row["file"])
+        counts = [network.node_count, len(network.hosts), network.link_count]
+        assert counts == [int(row[key]) for key in ("switches", "hosts", "switch_links")], row["file"]
+
+
+@pytest.mark.parametrize("habit", HABITS)
+@pytest.mark.parametrize("format", FORMATS.names())
+def test_a_format_is_recognized_by_content_however_it_was_saved(tmp_path, format, habit):
+    clean, warned = read(tmp_path, SAMPLES[format], format=format)
+    saved, _ = read(tmp_path, HABITS[habit](SAMPLES[format]), "saved.txt")
+    assert not warned
+    assert identity(saved) == identity(clean)
+
+
+@pytest.mark.parametrize("format", FORMATS.names())
+def test_gzipped_standard_input_reads_like_the_file(tmp_path, monkeypatch, format):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(SAMPLES[format].encode()))))
+    assert identity(load_network("-")) == identity(read(tmp_path, SAMPLES[format])[0])
+
+
+@pytest.mark.parametrize("text", ["", " \n", "# nothing\n", "Dear reader,\nthis is no network at all.\nRegards\n"])
+@pytest.mark.parametrize("format", FORMATS.names())
+def test_a_file_without_a_network_is_refused_by_name(tmp_path, format, text):
+    with pytest.raises(InputError, match="letter"):
+        read(tmp_path, text, "letter", format=format)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("hypercub:4", "did you mean 'hypercube'"),
+        ("hypercub", "did you mean 'hypercube'"),
+        ("xyzzy:4", "unknown topology"),
+        ("torus", "is missing"),
+        ("torus.graphml", "cannot read torus.graphml: No such file"),
+        ("dumps/subnet-fe80:0000.txt", "cannot read dumps/"),
+        ("fabric", "cannot read fabric"),
+        ("my_cube.py:3", "cannot read my_cube.py"),
+        ("", "name is empty"),
+    ],
+)
+def test_a_missing_file_and_a_mistyped_family_get_their_own_messages(tmp_path, monkeypatch, name, message):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match=message):
+        load_network(name)
+
+
+def test_a_file_that_exists_is_read_even_if_its_name_looks_like_a_spec(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "subnet:1").write_text("a b\n")
+    assert load_network("subnet:1").link_count == 1
+
+
+def test_forwarding_tables_are_not_taken_for_an_edge_list(tmp_path):
+    with pytest.raises(InputError, match="forwarding tables"):
+        read(tmp_path, "Unicast lids guid 0x1\n0x0001 003\n")
+
+
+def test_a_spec_imports_no_codec_and_no_heavy_library():
+    script = (
+        "import sys; from faultroute.formats.loading import load_network; load_network('torus:4x4');"
+        "print([name for name in sys.modules if name in ('networkx', 'scipy') or 'formats.codecs' in name])"
+    )
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[]\n"
