@@ -38,7 +38,7 @@ class TableRoutes:
         self._tables, self._network = tables, tables.network
         self._forwarding, self._parts = Forwarding(faults, tables), components(faults)
         self._checked_lids = np.zeros(len(tables.lanes), np.bool_)
-        self.delivered = self.looped = self.total_hops = 0
+        self.delivered = self.looped = self.unchecked = self.total_hops = 0
         self.switch_routes = self.switch_routes_lost = 0
         self.routes, self.loads = np.zeros((2, len(self._network.neighbors)))
         self.delivered_from = np.zeros(self._network.node_count, np.int64)
@@ -46,8 +46,13 @@ class TableRoutes:
         self.bad_entries: dict[tuple[int, int, int], BadEntries] = {}
 
     def follow(self, traffic: Traffic, progress: Progress = silent) -> None:
-        first_lids, lid_counts = endpoint_lids(self._tables)
-        targets = np.flatnonzero(traffic.demand.stops > traffic.demand.starts).astype(np.int32)
+        first_lids, lid_counts = _endpoint_lids(self._tables)
+        omitted = first_lids == self._tables.omitted_lid
+        unknown = np.flatnonzero(omitted).astype(np.int32)
+        self.unchecked += int(
+            traffic.inflow(unknown).pairs[self._joined_to(self._network.endpoint_nodes[unknown])].sum()
+        )
+        targets = np.flatnonzero((traffic.demand.stops > traffic.demand.starts) & ~omitted).astype(np.int32)
         for batch in self._forwarding.batches(len(targets)):
             self._follow_to(traffic, targets[batch], first_lids[targets[batch]], lid_counts[targets[batch]])
             progress(batch.stop, len(targets))
@@ -121,7 +126,7 @@ class TableRoutes:
         self._checked_lids[lids] = True
 
 
-def endpoint_lids(tables: ForwardingTables) -> tuple[Indices, Indices]:
+def _endpoint_lids(tables: ForwardingTables) -> tuple[Indices, Indices]:
     """Return the first LID of each endpoint, and how many it has."""
     fabric, hosts = addresses_of(tables.network), tables.network.endpoint_hosts
     if NO_HOST in hosts:

@@ -24,8 +24,9 @@ class TableMatcher:
         self._guids, self._base_lids, self._alias_counts = np.unique(
             self._owners.guids, return_index=True, return_counts=True
         )
+        self._lids = self._owners.lids
         self._headings: dict[int, str] = {}
-        self._top_lids: set[int] = set()
+        self._omitted_lids: set[int] = set()
         self._warnings: dict[str, list[str]] = defaultdict(list)
 
     def add(self, block: Block) -> None:
@@ -36,13 +37,13 @@ class TableMatcher:
         table = f"the table of {self._network.labels[node]!r}"
         entries = np.flatnonzero(self._trusted(block, table) & (block.ports != NO_ENTRY))
         lids = self._current_lids(block, entries)
-        used = np.isin(lids, self._owners.lids)
+        used = np.isin(lids, self._lids)
         row = np.full(self._ports.shape[1], NO_ENTRY, np.uint8)
         row[lids[used]] = block.ports[entries[used]]
         if node in self._headings and not np.array_equal(row, self._ports[node]):
             raise InputError(f"{block.at()}: {table} differs from the one at {self._headings[node]}; keep only one")
         self._ports[node], self._headings[node] = row, block.at()
-        self._top_lids.add(block.top_lid if block.top_lid not in block.lids else 0)
+        self._omitted_lids.add(block.top_lid if _omits_top_lid(block) else 0)
 
     def finish(self, path: Path) -> ForwardingTables:
         network = self._network
@@ -72,7 +73,7 @@ class TableMatcher:
         _, firsts, groups = np.unique(block.lids, return_index=True, return_inverse=True)
         trusted: Mask = firsts[groups] == np.arange(len(groups))
         valid_count = np.count_nonzero(block.ports != NO_ENTRY)
-        last_due = block.top_lid - (block.top_lid % _LIDS_PER_REPLY == 0)
+        last_due = block.top_lid - _omits_top_lid(block)
         if not trusted.all():
             repeat = trusted.argmin()
             self._note(
@@ -85,10 +86,7 @@ class TableMatcher:
                 "count",
                 f"{block.at()}: {table} has {valid_count:,} entries, but its last line says {block.valid_count:,}",
             )
-        elif (
-            not block.has_footer
-            and ((self._owners.lids > block.lids.max(initial=0)) & (self._owners.lids <= last_due)).any()
-        ):
+        elif not block.has_footer and ((self._lids > block.lids.max(initial=0)) & (self._lids <= last_due)).any():
             place = block.at(-1 if len(block.lids) else None)
             self._note("cut", f"{place}: {table} is cut short; its heading promises LIDs up to {block.top_lid:#06x}")
         return trusted
@@ -108,7 +106,7 @@ class TableMatcher:
                 f"{block.at(entries[first])}: port 0x{guids[first]:016x} has LID {written[first]} here and "
                 f"{lids[first]} in the fabric; entries follow the GUID",
             )
-        nameless = self._owners.lids[self._owners.guids[self._owners.lids] == 0]
+        nameless = self._lids[self._owners.guids[self._lids] == 0]
         if (unknown := (guids > 0) & ~known & ~np.isin(written, nameless)).any():
             first = unknown.argmax()
             self._note(
@@ -120,8 +118,8 @@ class TableMatcher:
         return lids
 
     def _omitted_lid(self, path: Path) -> int | None:
-        top = max(self._top_lids)
-        if top % _LIDS_PER_REPLY or top >= len(self._owners.nodes) or self._owners.nodes[top] == NO_OWNER:
+        top = max(self._omitted_lids)
+        if top >= len(self._owners.nodes) or self._owners.nodes[top] == NO_OWNER:
             return None
         if (self._ports[:, top] != NO_ENTRY).any():
             return None
@@ -133,3 +131,7 @@ class TableMatcher:
 
     def _note(self, kind: str, message: str) -> None:
         self._warnings[kind].append(message)
+
+
+def _omits_top_lid(block: Block) -> bool:
+    return block.from_dump_tool and block.top_lid % _LIDS_PER_REPLY == 0 and block.top_lid not in block.lids

@@ -40,6 +40,8 @@ class Block:
     switch_guid: int
     switch_lid: int
     top_lid: int
+    from_dump_tool: bool
+    """Whether ibroute or dump_fts wrote it. They give the range of LIDs in hexadecimal, and OpenSM does not."""
     lines: Integers
     lids: Integers
     ports: Integers
@@ -91,6 +93,7 @@ def read_blocks(path: Path) -> Iterator[Block]:
             switch_guid=int(guid[1], 16),
             switch_lid=int(switch_lid[1]) if switch_lid else 0,
             top_lid=(int(top[1], 16) if top[1] else int(top[2])) if top else 0,
+            from_dump_tool=bool(top and top[1]),
             lines=rows + 1,
             lids=lids[rows],
             ports=ports[rows],

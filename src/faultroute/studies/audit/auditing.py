@@ -6,7 +6,7 @@ import numpy as np
 
 from faultroute.engine.even_split import even_split_loads
 from faultroute.engine.load import live_degrees, reachable_flows
-from faultroute.engine.table_routes import TableRoutes, endpoint_lids
+from faultroute.engine.table_routes import TableRoutes
 from faultroute.fabric.tables import ForwardingTables
 from faultroute.formats.loading import NetworkLike, load_network
 from faultroute.formats.table_dumps import FilePath, TablesLike, load_tables
@@ -94,9 +94,8 @@ def _split_evenly(faults: Faults, traffic: Traffic, progress: Progress) -> tuple
 
 
 def _follow_tables(
-    faults: Faults, asked: Traffic, tables: ForwardingTables, switches: bool, progress: Progress
+    faults: Faults, traffic: Traffic, tables: ForwardingTables, switches: bool, progress: Progress
 ) -> tuple[Audit, Usage]:
-    traffic = _checkable(asked, tables)
     flows, found = reachable_flows(faults, traffic), TableRoutes(faults, tables)
     found.follow(traffic, progress)
     if switches:
@@ -104,30 +103,21 @@ def _follow_tables(
     result = Audit(
         network=faults.network.name,
         routing="tables",
-        pairs=traffic.pair_count,
+        pairs=traffic.pair_count - found.unchecked,
         delivered=found.delivered,
         unreachable=traffic.pair_count - flows.pair_count,
-        dropped=flows.pair_count - found.delivered - found.looped,
+        dropped=flows.pair_count - found.unchecked - found.delivered - found.looped,
         looped=found.looped,
         mean_hops=found.total_hops / found.delivered if found.delivered else None,
         **vars(link_load(faults, traffic, flows, found.loads, even_split_loads(faults, traffic).sum())),
         **vars(deadlock(faults.network, found.dependencies, found.sender, found.owner)),
-        unchecked=asked.pair_count - traffic.pair_count,
+        unchecked=found.unchecked,
         switch_routes=found.switch_routes if switches else None,
         switch_routes_lost=found.switch_routes_lost if switches else None,
         weakest_leaf=_weakest_leaf(faults),
         findings=entry_findings(tables, found) + cabling_findings(faults),
     )
     return result, Usage(found.routes, found.delivered_from)
-
-
-def _checkable(traffic: Traffic, tables: ForwardingTables) -> Traffic:
-    """Leave out what is sent to the LID that the dump omits."""
-    known = endpoint_lids(tables)[0] != tables.omitted_lid
-    if known.all():
-        return traffic
-    sources, targets, amounts = traffic.pairs(0, traffic.pair_count)
-    return Traffic.from_pairs(traffic.network, sources, targets, amounts * known[targets], name=traffic.name)
 
 
 def _weakest_leaf(faults: Faults) -> Leaf | None:

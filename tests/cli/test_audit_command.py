@@ -1,0 +1,63 @@
+from tests.table_oracle import RING
+
+FABRIC, SAFE, LOOPING = (RING / f"ring5{end}" for end in (".ibnetdiscover", "-loop-free.lfts", "-credit-loop.lfts"))
+
+
+def test_safe_tables_exit_0(cli):
+    run = cli("audit", FABRIC, "--tables", SAFE, "--json")
+
+    assert (run.status, run.err) == (0, "")
+    expected = {"pairs": 20, "delivered": 20, "max_load": 5, "mean_hops": 1.7, "deadlock_free": True, "cycle": None}
+    assert expected.items() <= run.json.items()
+
+
+def test_a_credit_loop_exits_1_and_is_printed_with_its_routes(cli):
+    run = cli("audit", FABRIC, "--tables", LOOPING)
+
+    assert run.status == 1
+    assert "sw-0 1 sw-1 2 0 host0000 HCA-1 host0002 HCA-1" in " ".join(run.out.split())
+    assert run.out.endswith("PROBLEM: the routes can deadlock.\n")
+
+
+def test_a_second_lane_breaks_the_credit_loop(cli, tmp_path):
+    (tmp_path / "lanes.csv").write_text("lid,lane\n1,1\n")
+
+    assert cli("audit", FABRIC, "--tables", LOOPING, "--lanes", tmp_path / "lanes.csv").status == 0
+
+
+def test_a_fault_loses_pairs_under_unchanged_tables_but_not_after_rerouting(cli):
+    unchanged = cli("audit", FABRIC, "--tables", SAFE, "--fail-port", "sw-1", 1)
+    rerouted = cli("audit", FABRIC, "--fail-port", "sw-1", 1)
+
+    assert (unchanged.status, rerouted.status) == (1, 0)
+    assert "lost by the tables 0 10" in " ".join(unchanged.out.split())
+    assert "assuming an even split" in rerouted.out
+    assert "deadlock-free" not in rerouted.out
+
+
+def test_rank_shows_the_top_switches_and_cables(cli):
+    text = " ".join(cli("audit", "mesh:3,hosts=2", "--rank", "--top", 1).out.split())
+
+    assert "1 26 26 0.0000 Cables" in text
+    assert "0 0 1 1 16 16 4.0000" in text
+
+
+def test_host_selection_and_traffic_reach_both_commands(cli):
+    options = FABRIC, "--exclude", "host0004", "--traffic", "shift", "--json"
+
+    assert cli("audit", *options).json["pairs"] == 4
+    assert cli("evaluate", *options, "-r", f"tables:{SAFE}").json[0]["delivered"] == 4
+
+
+def test_evaluate_prints_the_histogram_the_hottest_links_and_the_cycle(cli):
+    text = " ".join(cli("evaluate", FABRIC, "-r", f"tables:{LOOPING}").out.split())
+
+    assert "─ 1 10 2 10 Hottest links" in text
+    assert "sw-0 1 sw-1 2 0 host0000 HCA-1 host0002 HCA-1" in text
+
+
+def test_lanes_without_tables_are_bad_usage(cli):
+    run = cli("audit", FABRIC, "--lanes", "lanes.csv")
+
+    assert (run.status, run.out) == (2, "")
+    assert "only in tables" in run.err

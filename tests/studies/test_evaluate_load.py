@@ -1,0 +1,67 @@
+import itertools
+
+import networkx as nx
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from faultroute import evaluate, fail, load_network, route
+from faultroute.formats.lanes import format_lanes
+from faultroute.formats.table_dumps import format_tables
+from faultroute.formats.traffic import load_traffic
+from faultroute.studies.audit import audit
+from tests import table_oracle as oracle
+
+
+def test_dimension_order_is_deadlock_free_on_a_mesh_and_not_on_a_torus():
+    [mesh], [torus] = evaluate("mesh:8x8", "stale"), evaluate("torus:8x8", "stale")
+
+    assert (mesh.deadlock_free, mesh.cycle, mesh.max_load) == (True, None, 8**3 // 4)
+    assert (torus.deadlock_free, len(torus.cycle)) == (False, 8)
+
+
+@pytest.mark.parametrize("traffic", ["all-to-all", "permutation:3"])
+@pytest.mark.parametrize("seed", range(3))
+def test_load_and_deadlock_match_routing_each_pair_by_itself(traffic, seed):
+    network = load_network("mesh:3x3")
+    faults = fail(network, random=f"links:count={seed}", seed=seed)
+    loads, dependencies = np.zeros((9, 9)), nx.DiGraph()
+    for source, target, amount in zip(*load_traffic(network, traffic, seed).pairs(0, 72), strict=True):
+        [walk] = route(network, int(source), int(target), "stale", faults=faults)
+        hops = list(itertools.pairwise(map(network.labels.find, walk.path)))
+        dependencies.add_edges_from(itertools.pairwise(hops))
+        for hop in hops:
+            loads[hop] += amount * (walk.outcome == "delivered")
+
+    [row] = evaluate(network, "stale", faults=faults, traffic=traffic, seed=seed)
+
+    assert row.loads.tolist() == loads[network.channel_nodes, network.neighbors].tolist()
+    assert row.hottest[0].load == row.max_load == loads.max()
+    assert row.deadlock_free == nx.is_directed_acyclic_graph(dependencies)
+
+
+def test_bit_reversal_piles_dimension_order_routes_on_few_links_of_a_cube():
+    [even], [skewed] = (evaluate("hypercube:8", "stale", traffic=each) for each in ("all-to-all", "bit-reversal"))
+
+    assert (even.max_load, even.lower_bound, even.throughput) == (128, 128, 255 / 128)
+    assert (skewed.max_load, skewed.lower_bound, skewed.throughput) == (8, 1, 1 / 8)
+
+
+@given(seed=st.integers(0, 10**6))
+def test_tables_as_a_router_agree_with_their_audit(tmp_path_factory, seed):
+    random, folder = np.random.default_rng(seed), tmp_path_factory.mktemp("tables")
+    network = oracle.random_fabric(random)
+    tables = oracle.random_tables(network, random, noise=0.1 * (seed % 2), lanes=1 + seed % 3)
+    for lid, (node, port) in oracle.destinations(network).items():
+        tables.ports[node, lid] = port
+    faults = oracle.random_faults(network, random)
+    (folder / "lfts.dump").write_text(format_tables(tables))
+    (folder / "lanes.csv").write_text(format_lanes(tables))
+
+    [row], result = evaluate(network, f"tables:{folder}", faults=faults), audit(network, tables=tables, faults=faults)
+
+    for key in ("delivered", "dropped", "looped", "mean_hops", "hottest", "lower_bound", "throughput"):
+        assert getattr(row, key) == getattr(result, key), key
+    assert row.deadlock_free == result.deadlock_free or (row.deadlock_free and result.unreachable)
+    assert not (row.looped and row.deadlock_free)
