@@ -1,0 +1,102 @@
+"""Equal-cost multipath: hashes each flow onto one of the live ports that start a fault-free shortest path."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from faultroute.graph.network import Network
+from faultroute.graph.ruler import FAR
+from faultroute.graph.spreading import spread
+from faultroute.routers.contract import ANY_NUMBER, DROP, Declaration, Message, Net, NodeNumber
+from faultroute.routers.prices import fault_free_table_bits, most_ports
+from faultroute.support.arrays import Indices, Integers
+from faultroute.support.intrinsics import wide
+
+_HASH_MASK = 2**31 - 1
+
+
+class State(NamedTuple):
+    seed: int
+    converged: bool
+    measured_target: Integers
+    live_hops: Indices
+    """Once converged, each node's live distance to `measured_target`."""
+    queue: Indices
+
+
+def build(network: Network, converged: bool = False, seed: int = 0) -> State:
+    """`converged` uses the shortest paths of the damaged network, as after a routing protocol has caught up."""
+    count = network.node_count if converged else 0
+    return State(
+        seed & _HASH_MASK, converged, np.zeros(1, np.int64), np.empty(count, np.int32), np.empty(count + 1, np.int32)
+    )
+
+
+def declare(network: Network, state: State) -> Declaration:
+    ports = most_ports(network)
+    if state.converged:
+        return Declaration(
+            state_bits=(network.node_count - 1) * ports,
+            header_bits=0,
+            survives_links=ANY_NUMBER,
+            survives_nodes=ANY_NUMBER,
+            max_detour=0,
+            loop_free=True,
+        )
+    return Declaration(
+        knows="neighborhood",
+        state_bits=ports + fault_free_table_bits(network, ports),
+        header_bits=0,
+        rounds=0,
+        survives_links=0,
+        max_detour=0,
+        loop_free=True,
+    )
+
+
+def prepare(net: Net, state: State) -> None:
+    state.measured_target[0] = -1
+
+
+def launch(net: Net, state: State, message: Message) -> None:
+    target, hops = message.target, state.live_hops
+    if state.converged and state.measured_target[0] != target:
+        state.measured_target[0] = target
+        for node in range(len(hops)):
+            hops[node] = FAR
+        spread(net.offsets, net.neighbors, net.channel_links, net.live_links, target, FAR, hops, state.queue)
+
+
+def step(net: Net, state: State, message: Message, node: int, arrival: int) -> int:
+    """The port with the highest hash wins, so a dead link moves only the flows that were on it."""
+    sender = _mix(_mix(state.seed, message.source), message.source_host)
+    flow = _mix(_mix(sender, message.target), message.target_host)
+    remaining = _distance(net, state, node, message.target)
+    best, highest = DROP, -1
+    for port in range(net.degree(node)):
+        if net.is_live(node, port) and _distance(net, state, net.neighbor(node, port), message.target) < remaining:
+            weight = _mix(flow, net.channel(node, port))
+            if weight > highest:
+                best, highest = port, weight
+    return best
+
+
+def explain(net: Net, state: State, message: Message, node: int) -> dict[str, Any]:
+    remaining = _distance(net, state, node, message.target)
+    group: dict[str, list[NodeNumber]] = {}
+    for port in range(net.degree(node)):
+        if _distance(net, state, neighbor := net.neighbor(node, port), message.target) < remaining:
+            group.setdefault("equal-cost" if net.is_live(node, port) else "dead", []).append(NodeNumber(neighbor))
+    return group
+
+
+def _distance(net: Net, state: State, node: int, target: int) -> int:
+    return wide(state.live_hops[node]) if state.converged else net.distance(node, target)
+
+
+def _mix(hashed: int, value: int) -> int:
+    """Hash into 31 bits. No product passes 63 bits, so Python and compiled code agree."""
+    hashed = (hashed + value + 0x3C6EF372) & _HASH_MASK
+    hashed = (hashed ^ hashed >> 15) * 0x2C1B3C6D & _HASH_MASK
+    hashed = (hashed ^ hashed >> 12) * 0x297A2D39 & _HASH_MASK
+    return hashed ^ hashed >> 15
