@@ -20,7 +20,7 @@ class Search(NamedTuple):
     """``marks[end, node]`` is the search's serial number less the hops from that end. Nothing needs clearing."""
     stacks: Indices
     components: Integers
-    """For each node, the serial number of the last search that was shut in with it."""
+    """Numbers above the serial at which a fault set began stand for its components."""
 
 
 def guided_search(net: Net, search: Search, source: int, target: int) -> int:
@@ -84,6 +84,23 @@ def two_ended_search(net: Net, search: Search, source: int, target: int) -> int:
                         return wide(serial - marks[neighbor] + serial - other_marks[neighbor])
     _number_component(net, search, wide(queue[0]))
     return NO_PATH
+
+
+def number_all_components(net: Net, search: Search, link_ends: Indices) -> None:
+    """Union-find. Each node points to a lower one, so a last pass in rising order finds every root."""
+    serial, parents = _next_serial(search), search.stacks[0]
+    for node in range(net.node_count()):
+        parents[node] = node
+    for link in range(len(net.live_links)):
+        first = link_ends[link, 0]
+        second = link_ends[link, 1] if net.live_links[link] else first
+        while parents[np.uint32(first)] != parents[np.uint32(second)]:
+            one, other = parents[np.uint32(first)], parents[np.uint32(second)]
+            parents[np.uint32(first)] = parents[np.uint32(second)] = min(one, other)
+            first, second = one, other
+    for node in range(net.node_count()):
+        parents[node] = parents[np.uint32(parents[node])]
+        search.components[node] = serial - parents[node]
 
 
 def _number_component(net: Net, search: Search, start: int) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 import cloudpickle
 
 from faultroute.engine.pool import Job, PerThread
-from faultroute.support.user_code import own_modules
+from faultroute.support.reach import own_modules
 
 _JOBS_KEPT = 4
 _CENSUS_SECONDS = 5

@@ -80,7 +80,7 @@ def plain_walk(functions: Functions) -> Walk:
                     launch(net, state, message)
                 while node != message.target:
                     answer = step(net, state, message, node, arrival)
-                    port = NOTHING_RETURNED if answer is None else answer
+                    port = NOTHING_RETURNED if answer is None else wide(answer)
                     if port == DROP:
                         outcome = DROPPED
                         break

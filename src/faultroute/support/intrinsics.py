@@ -1,5 +1,6 @@
 """The few operations that need one form in Python and another in compiled code."""
 
+import operator
 from collections.abc import Callable
 from typing import Any, SupportsIndex, TypeVar
 
@@ -15,13 +16,13 @@ Value = TypeVar("Value")
 @compiled_elsewhere
 def wide(value: SupportsIndex) -> int:
     """Return an array's entry as a 64-bit integer. Compiled ``int`` keeps the width, and each width compiles anew."""
-    return int(value)
+    return operator.index(value)
 
 
 @compiled_elsewhere
 def popcount(value: SupportsIndex) -> int:
     """Return the number of 1 bits in a whole number that is not negative."""
-    return int(value).bit_count()
+    return operator.index(value).bit_count()
 
 
 @compiled_elsewhere

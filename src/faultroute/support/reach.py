@@ -48,6 +48,25 @@ def code_digest(values: Iterable[Any]) -> str:
     return content_hash(parts)
 
 
+def own_modules(values: Iterable[Any]) -> list[ModuleType]:
+    """Return the user's modules that `values` come from, and the user's modules that those import."""
+    found: dict[str, ModuleType] = {}
+    pending = list(values)
+    while pending:
+        value = pending.pop()
+        module = value if isinstance(value, ModuleType) else sys.modules.get(getattr(value, "__module__", None) or "")
+        file = getattr(module, "__file__", None)
+        if (
+            module
+            and file
+            and module.__name__ not in found
+            and not (is_library(file) or file.startswith(PACKAGE_FOLDER))
+        ):
+            found[module.__name__] = module
+            pending.extend(vars(module).values())
+    return list(found.values())
+
+
 def python_function(value: Any) -> FunctionType | None:
     """Return `value` if it is a plain function, the function behind it if it is a kernel, or else None."""
     function = vars(value).get("py_func") if type(value).__name__ == "CPUDispatcher" else value

@@ -13,9 +13,9 @@ from faultroute.support.catalog import Catalog
 from faultroute.support.errors import InputError
 from faultroute.support.files import read_bytes, read_text
 from faultroute.support.hashing import content_hash
-from faultroute.support.reach import code_digest, is_ours, python_function, reachable
+from faultroute.support.reach import code_digest, is_ours, own_modules, python_function, reachable
 from faultroute.support.specs import Spec
-from faultroute.support.user_code import blamed_on, own_modules
+from faultroute.support.user_code import blamed_on
 
 
 @dataclass(frozen=True, eq=False)

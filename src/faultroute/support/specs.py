@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from faultroute.support.errors import InputError, unknown_name
 
-_USER_FILE = re.compile(r"[^=]+?\.py(?=$|[:,])")
+_USER_FILE = re.compile(r"(?![\w-]{2,}:).+?\.py(?=$|[:,])")
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 

@@ -4,15 +4,13 @@ import hashlib
 import linecache
 import sys
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from faultroute.support.errors import InputError
 from faultroute.support.files import read_text
-from faultroute.support.reach import PACKAGE_FOLDER, is_library
 
 USER_MODULE_PREFIX = "faultroute_user_"
 
@@ -37,25 +35,6 @@ def load_user_file(path: Path) -> ModuleType:
         del sys.modules[name]
         raise
     return module
-
-
-def own_modules(values: Iterable[Any]) -> list[ModuleType]:
-    """Return the user's modules that `values` come from, and the user's modules that those import."""
-    found: dict[str, ModuleType] = {}
-    pending = list(values)
-    while pending:
-        value = pending.pop()
-        module = value if isinstance(value, ModuleType) else sys.modules.get(getattr(value, "__module__", None) or "")
-        file = getattr(module, "__file__", None)
-        if (
-            module
-            and file
-            and module.__name__ not in found
-            and not (is_library(file) or file.startswith(PACKAGE_FOLDER))
-        ):
-            found[module.__name__] = module
-            pending.extend(vars(module).values())
-    return list(found.values())
 
 
 def is_user_module(module: ModuleType) -> bool:
