@@ -3,9 +3,11 @@
 import csv
 import difflib
 import re
+import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from faultroute.formats.rows import SEPARATORS, end_columns, row_lines, split_row
 from faultroute.formats.source import Source
@@ -22,23 +24,39 @@ _MAX_CUTS = 64
 _MAX_HEADING_ROWS = 10
 
 
+class _Columns(NamedTuple):
+    """Where the names are, in a table that has other columns too."""
+
+    separator: str
+    positions: tuple[int, int]
+
+    def readings(self, text: str) -> list[Names]:
+        cells = split_row(text, self.separator)
+        names = tuple(cells[position] for position in self.positions if position < len(cells) and cells[position])
+        if not names:
+            raise InputError("this row names no node")
+        return [names, tuple(map(_tidied, names))]
+
+
 def read_fault_file(network: Network, path: Path) -> Faults:
     """Fail the node, or every link between the two nodes, on each row. A row that is itself a label is that node."""
     source = Source.read(path)
     find_label = _label_finder(network)
-    rows = [(line, _readings(text)) for line, text in row_lines(source)]
-    if not rows:
+    rows = list(row_lines(source))
+    start = _heading_rows(network, [text for _, text in rows[:_MAX_HEADING_ROWS]])
+    columns = _columns(rows[start - 1][1]) if start else None
+    if start == len(rows):
         source.warn([1], "the file names no faults")
     nodes, links = [], []
-    for line, readings in rows[_heading_rows(network, [readings for _, readings in rows]) :]:
+    for line, text in rows[start:]:
         try:
-            names = _choose(network, readings, find_label)
+            names = _choose(network, columns.readings(text) if columns else _readings(text), find_label)
             ends = [number if (number := find_label(name)) is not None else find_node(network, name) for name in names]
             if len(ends) == 1:
                 nodes.append(ends[0])
             else:
                 links += find_links(network, *ends)
-        except InputError as error:
+        except (InputError, csv.Error) as error:
             raise source.error(line, str(error)) from error
     return Faults.numbered(network, links=links, nodes=nodes)
 
@@ -64,15 +82,31 @@ def _readings(text: str) -> list[Names]:
         # Splitting drops the blanks beside a separator, which a label such as "Paris, TX" needs.
         cuts = [position for position, mark in enumerate(text) if mark == separator][:_MAX_CUTS]
         readings += [(text[:cut].strip(), text[cut + 1 :].strip()) for cut in cuts if '"' not in text]
+    readings += [tuple(map(_tidied, names)) for names in readings]
     return [names for names in dict.fromkeys(readings) if len(names) in (1, 2) and all(names)]
 
 
-def _heading_rows(network: Network, rows: list[list[Names]]) -> int:
+def _tidied(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
+def _columns(text: str) -> _Columns | None:
+    for separator in SEPARATORS:
+        with suppress(csv.Error):
+            cells = split_row(text, separator)
+            if len(cells) > 2 and (positions := end_columns(cells)):
+                return _Columns(separator, positions)
+    return None
+
+
+def _heading_rows(network: Network, rows: list[str]) -> int:
     """Count the titles and headers, such as ``source,target``, that come before any row that names something."""
     count = 0
-    for position, readings in enumerate(rows[:_MAX_HEADING_ROWS]):
+    for position, text in enumerate(rows):
+        readings = _readings(text)
         is_label = any(find_exact(network.labels, name) is not None for names in readings for name in names)
-        if not is_label and any(end_columns(names) or all(map(_HEADING.fullmatch, names)) for names in readings):
+        is_header = any(end_columns(names) or all(map(_HEADING.fullmatch, names)) for names in readings)
+        if not is_label and (is_header or _columns(text)):
             count = position + 1
         elif is_label or any(all(matches(network, name) for name in names) for names in readings):
             break
@@ -92,8 +126,7 @@ def _choose(network: Network, readings: list[Names], find_label: Callable[[str],
         if fitting:
             return fitting[0]
     # Nothing fits. Return the reading that comes closest, so that the error names the part that is wrong.
-    [whole] = readings[0]
     labels = () if isinstance(network.labels, ComputedLabels) else network.labels
-    if difflib.get_close_matches(whole, labels, n=1, cutoff=0.85):
-        return (whole,)
+    if len(readings[0]) == 1 and difflib.get_close_matches(readings[0][0], labels, n=1, cutoff=0.85):
+        return readings[0]
     return max(readings, key=lambda names: sum(bool(matches(network, name)) for name in names))
