@@ -18,8 +18,6 @@ from faultroute.routers.loading import Router
 from faultroute.support.arrays import Floats, Indices, Mask
 from faultroute.support.errors import RouterError
 
-_MASK_BYTES_PER_BATCH = 2**22
-
 
 @dataclass(frozen=True)
 class Claim:
@@ -59,10 +57,12 @@ class Trial:
     router: Router
     parts: Parts
     claim: Claim
+    batch_bytes: int = 2**22
+    """The size of the masks of the fault sets that are walked together."""
 
     def sets_per_batch(self, most: int) -> int:
         network = self.router.network
-        fitting = _MASK_BYTES_PER_BATCH // (network.link_count + network.node_count + len(self.parts))
+        fitting = self.batch_bytes // (network.link_count + network.node_count + len(self.parts))
         return 1 if self.router.refit else max(min(most, fitting), 1)
 
 

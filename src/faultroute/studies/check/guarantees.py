@@ -1,0 +1,78 @@
+"""Trying to break a claim: under every small fault set, and then by hunting among the large ones."""
+
+import itertools
+from collections.abc import Sequence
+
+from faultroute.faults.parts import Parts
+from faultroute.studies.certify.counterexamples import describe, happens_alone, replay_command, shrink
+from faultroute.studies.certify.exhausting import affordable_size, exhaust, pair_count
+from faultroute.studies.certify.hunting import Hunts
+from faultroute.studies.certify.trials import Claim, Failure, Finding, Trial
+from faultroute.studies.check.results import Inspection
+from faultroute.studies.check.subject import Subject
+from faultroute.support.errors import RouterError
+
+_HUNTS_PER_SIZE = 4
+_BATCH_BYTES = 2**17
+_REFITS = 100
+
+
+def inspect_claim(
+    subject: Subject, name: str, claim: Claim, models: Sequence[str], most_faults: float, max_messages: float
+) -> Inspection:
+    """Try `claim` under at most `most_faults` faults of each model, sharing out `max_messages` for the proofs."""
+    network, proofs, hunted = subject.router.network, [], 0
+    set_budget = max_messages / len(models) / pair_count(network)
+    for model in models:
+        parts = Parts.load(network, model)
+        trial = Trial(subject.router, parts, claim, _BATCH_BYTES)
+        wanted = int(min(most_faults, len(parts)))
+        proved = affordable_size(len(parts), wanted, min(set_budget, _REFITS) if subject.router.refit else set_budget)
+        found = exhaust(trial, proved)
+        if not found.failure and proved < wanted:
+            found = _hunt(trial, wanted, subject.seed)
+            hunted += found.fault_sets
+        if found.failure:
+            return _problem(subject, name, trial, shrink(trial, found.failure))
+        if proved >= 0 and model != "mixed":
+            proofs.append(
+                f"any {model}" if proved == len(parts) else f"{proved} {model[:-1] if proved == 1 else model}"
+            )
+    tried = [f"proved for the loss of {' or '.join(proofs)}"] if proofs else []
+    tried += [f"survived a hunt through {hunted:,} {'more ' if proofs else ''}fault sets"] if hunted else []
+    return Inspection(name, True, "; ".join(tried))
+
+
+def _hunt(trial: Trial, most_faults: int, seed: int) -> Finding:
+    """Hunt among sets that could just corner a message, and then among those that tear the network apart."""
+    few = min(most_faults, 2 * int(trial.router.network.degrees.max()))
+    many = min(most_faults, max(len(trial.parts) * 2 // 3, few))
+    found, numbers = Finding(), itertools.count()
+    for size in (few, many):
+        hunt = Hunts(trial, size, seed).start()
+        for number in itertools.islice(numbers, _HUNTS_PER_SIZE):
+            found = found.then(hunt(number))
+            if found.failure:
+                return found
+    return found
+
+
+def _problem(subject: Subject, name: str, trial: Trial, failure: Failure) -> Inspection:
+    command = replay_command(trial, failure, subject.network_spec, subject.format)
+    if not happens_alone(trial, failure):
+        return Inspection(
+            name, False, "broken by a message that is fine when sent alone; is the router's state stale?", [command]
+        )
+    try:
+        example = describe(trial, failure, command)
+    except RouterError as error:
+        return Inspection(name, False, str(error), [command])
+    happened = (
+        f"took {example.hops} hops, where {example.shortest} would do"
+        if example.outcome == "delivered"
+        else example.outcome.replace("dropped", "was dropped")
+    )
+    faults = f"{example.size:,} fault{'' if example.size == 1 else 's'}"
+    return Inspection(
+        name, False, f"with {faults}, the message from {example.source} to {example.target} {happened}", [command]
+    )
