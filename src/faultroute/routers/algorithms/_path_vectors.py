@@ -11,6 +11,7 @@ from faultroute.graph.spreading import spread
 from faultroute.routers.contract import Net, NodeNumber
 from faultroute.support.arrays import Indices, Mask
 from faultroute.support.compiling import kernel
+from faultroute.support.intrinsics import wide
 
 NO_RELAY = -1
 _SHOWN_ENTRIES = 32
@@ -74,7 +75,7 @@ def _count_leads(
     """Count the nodes one hop farther out than `candidate` that both it and `rival` are linked to."""
     count = 0
     for channel in range(offsets[candidate], offsets[candidate + 1]):
-        beyond = np.int64(neighbors[channel])
+        beyond = wide(neighbors[channel])
         is_lead = live[links[channel]] and hops[beyond] > hops[candidate]
         for earlier in range(offsets[candidate], channel):  # Parallel links lead to one node.
             is_lead &= not (neighbors[earlier] == beyond and live[links[earlier]])
@@ -91,7 +92,7 @@ def _is_relay(offsets: Indices, neighbors: Indices, links: Indices, live: Mask, 
         if live[links[channel]] and hops[beyond] > hops[candidate]:
             # A rival that leads to all of them leads to this one.
             for back in range(offsets[beyond], offsets[beyond + 1]):
-                rival = np.int64(neighbors[back])
+                rival = wide(neighbors[back])
                 if (
                     hops[rival] == hops[candidate]
                     and _count_leads(offsets, neighbors, links, live, hops, candidate, rival) == leads

@@ -147,9 +147,9 @@ def _is_intact(partners: Indices, live: Integers, live_nodes: Mask, node: int) -
 
 def _two_hop_dimensions(partners: Indices, live: Integers, node: int) -> int:
     """Return the dimensions j such that two live hops reach every address that differs in j and in one more bit."""
-    everything = covered = (1 << partners.shape[1]) - 1
+    everything = covered = (1 << len(partners[node])) - 1
     for first in range(partners.shape[1]):
-        onward = live[partners[node, first]] if live[node] >> first & 1 else 0
+        onward = wide(live[partners[node, first]]) if live[node] >> first & 1 else 0
         missed = everything & ~onward & ~(1 << first)
         while missed:
             second = popcount((missed & -missed) - 1)

@@ -1,0 +1,101 @@
+"""What a paper's experiments yield: claims with their verdicts, and the tables and figures that go with them.
+
+A paper is a module in ``experiments`` with a `CITATION` and ``run(effort) -> Iterator[Finding]``.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from faultroute.studies.sweep import SweepPoint
+from faultroute.support.progress import Progress
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Verdict = Literal["reproduced", "erratum", "differs"]
+Value = int | float | str
+
+
+@dataclass(frozen=True)
+class Effort:
+    trials: int
+    seed: int
+    workers: int | None
+    progress: Progress
+
+
+@dataclass(frozen=True)
+class Check:
+    claim: str
+    printed: Value
+    measured: Value
+    verdict: Verdict
+    tolerance: float | None = None
+    command: str | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    caption: str
+    headings: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    caption: str
+    draw: "Callable[[], Figure]"
+    """Called only if the picture is to be saved."""
+
+
+@dataclass(frozen=True)
+class Curves:
+    """The counts behind a paper's plots."""
+
+    points: Sequence[SweepPoint]
+
+
+Finding = Check | Table | Picture | Curves
+
+
+def equal(claim: str, printed: object, measured: object) -> Check:
+    return holds(claim, _value(printed), _value(measured), printed == measured)
+
+
+def near(claim: str, printed: float, measured: float, tolerance: float) -> Check:
+    verdict: Verdict = "reproduced" if abs(measured - printed) <= tolerance else "differs"
+    return Check(claim, printed, round(float(measured), 6), verdict, tolerance)
+
+
+def holds(claim: str, printed: Value, measured: Value, agrees: bool) -> Check:
+    return Check(claim, printed, measured, "reproduced" if agrees else "differs")
+
+
+def same_entries(claim: str, printed: Sequence[Any], measured: Sequence[Any], tolerance: float = 0) -> Check:
+    """Compare two tables, in which None is a blank cell.
+
+    >>> same_entries("Table 1", [[1, None], [2, 3]], [[1, None], [2, 4]]).measured
+    '3 agree'
+    """
+    agree = np.isclose(np.array(measured, float), np.array(printed, float), rtol=0, atol=tolerance, equal_nan=True)
+    return holds(claim, f"{agree.size:,} entries", f"{agree.sum():,} agree", bool(agree.all()))
+
+
+def always(claim: str, printed: str, outcomes: Sequence[bool], cases: str) -> Check:
+    """Report a general statement that was tried on several `cases`."""
+    return holds(claim, printed, f"true of {sum(outcomes):,} of {len(outcomes):,} {cases}", all(outcomes))
+
+
+def erratum(claim: str, printed: object, measured: object, *, refuted: bool, command: str | None = None) -> Check:
+    """Report a claim known to be wrong. If its counterexample no longer `refuted` it, something is wrong here."""
+    return Check(claim, _value(printed), _value(measured), "erratum" if refuted else "differs", command=command)
+
+
+def _value(value: object) -> Value:
+    if isinstance(value, list | tuple):
+        return " ".join(map(str, value))
+    return value if isinstance(value, int | float) else str(value)
