@@ -1,0 +1,1 @@
+"""Complete, deadlock-free and balanced routes, as one tree for each destination."""

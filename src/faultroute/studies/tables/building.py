@@ -1,0 +1,128 @@
+"""Building tables, and holding them to the audit before anyone sees them."""
+
+from pathlib import Path
+
+import numpy as np
+
+from faultroute.fabric.addressing import with_addresses
+from faultroute.fabric.balancing.building import Settings
+from faultroute.fabric.table_building import new_tables, repaired_tables
+from faultroute.fabric.tables import NO_ENTRY, ForwardingTables
+from faultroute.formats.loading import NetworkLike, load_network
+from faultroute.formats.table_dumps import FilePath, TablesLike
+from faultroute.formats.traffic import TrafficLike, load_traffic
+from faultroute.graph.distances import components
+from faultroute.graph.faults import Faults, faults_of
+from faultroute.graph.network import Network
+from faultroute.graph.traffic import Traffic
+from faultroute.studies.audit import audit
+from faultroute.studies.tables.deployment import write_deployment
+from faultroute.studies.tables.results import BuiltTables, Island
+from faultroute.studies.tables.switchover import compare, interim_tables, running_tables
+from faultroute.support.errors import InputError, warn
+from faultroute.support.files import make_folder
+from faultroute.support.progress import Progress, silent
+
+_LANES_WARNING = (
+    "several lanes are free of deadlock only if OpenSM runs with -Q and this QoS policy, every port has {lanes} "
+    "operational lanes (OperVLs), and every sender uses the service level of its own path record, in each direction; "
+    "MPI libraries often set their own. One lane needs none of this"
+)
+
+
+def build_tables(
+    network: NetworkLike,
+    *,
+    lanes: int | None = None,
+    faults: Faults | None = None,
+    drain: Faults | None = None,
+    traffic: TrafficLike = None,
+    effort: float = 1.0,
+    seed: int = 0,
+    from_tables: TablesLike | None = None,
+    from_lanes: FilePath | None = None,
+    out: FilePath | None = None,
+    progress: Progress = silent,
+) -> BuiltTables:
+    """Build complete, deadlock-free forwarding tables that balance `traffic`, on one lane or up to `lanes`.
+
+    The switches and cables in `drain`, named as `fail` names them, stay reachable but carry nothing for others.
+    `from_tables` are repaired with few changes instead, on their own lanes (`from_lanes`, a ``lid,lane`` CSV file).
+    With `out`, what OpenSM needs is written to that folder.
+
+    >>> result = build_tables("fattree:4")
+    >>> result.delivered, result.max_load, result.deadlock_free
+    (240, 14, True)
+    """
+    settings = Settings(1 if lanes is None else lanes, effort, seed)
+    given = load_network(network)
+    network, asked = with_addresses(given), load_traffic(given, traffic, seed)
+    demand = Traffic(network, asked.name, asked.listed)  # The host that a bare switch gets takes its place.
+    faults, drain = faults_of(network, faults), faults_of(network, drain)
+    if not faults.live_nodes.any():
+        raise InputError(f"every switch of {network.name} has failed")
+    if from_tables is None and from_lanes is not None:
+        raise InputError("the lanes of running tables were given without the tables")
+    folder = None if out is None else Path(out).expanduser()
+    old = None if from_tables is None else running_tables(network, from_tables, from_lanes, folder)
+    lane_count = settings.lanes if old is None else _lanes_of_repair(old, lanes)
+    if folder is not None:
+        make_folder(folder)
+
+    if old is None:
+        result = _audited(new_tables(faults, demand, settings, drain, progress), faults, demand, lane_count)
+    else:
+        result = _audited(repaired_tables(faults, demand, old, drain, progress), faults, demand, lane_count)
+        result = compare(faults, old, result)
+    if lane_count > 1:
+        warn(_LANES_WARNING.format(lanes=lane_count))
+    if folder is None:
+        return result
+    interim = interim_tables(faults, old, result.tables) if old and not result.switchover_deadlock_free else None
+    return write_deployment(folder, result, interim=interim, simulated=None if _has_addresses(given) else faults)
+
+
+def _lanes_of_repair(old: ForwardingTables, asked: int | None) -> int:
+    running = Settings(int(old.lanes.max()) + 1).lanes
+    if asked is not None and asked < running:
+        raise InputError(f"the running tables use {running} lanes, and a repair keeps them; build anew to use {asked}")
+    if asked is not None and asked > running == 1:
+        warn("a repair keeps each destination's lane, and all are on lane 0; if that is wrong, give their lanes.csv")
+    return asked or running
+
+
+def _audited(tables: ForwardingTables, faults: Faults, traffic: Traffic, lane_count: int) -> BuiltTables:
+    report = audit(tables.network, tables=tables, faults=faults, traffic=traffic, switches=True)
+    if report.dropped or report.looped or report.switch_routes_lost or not report.deadlock_free:
+        raise RuntimeError(f"the tables built for {report.network} failed their audit; this is a bug in faultroute")
+    return BuiltTables(
+        **vars(report) | {"before": None},
+        tables=tables,
+        lanes=lane_count,
+        lanes_used=len(np.unique(tables.lanes)),
+        entries=int((tables.ports != NO_ENTRY).sum()),
+        parts=_islands(faults),
+    )
+
+
+def _islands(faults: Faults) -> tuple[Island, ...]:
+    network, numbers = faults.network, components(faults)
+    if numbers.max() == 0:
+        return ()
+    islands = [
+        Island(
+            tuple(network.labels[node] for node in np.flatnonzero(numbers == number).tolist()),
+            tuple(
+                network.hosts.labels[host] for host in np.flatnonzero(numbers[network.hosts.nodes] == number).tolist()
+            ),
+        )
+        for number in range(numbers.max() + 1)
+    ]
+    return tuple(sorted(islands, key=lambda island: (-len(island.hosts), -len(island.switches))))
+
+
+def _has_addresses(network: Network) -> bool:
+    fabric = network.fabric
+    if fabric is None or not network.hosts:
+        return False
+    return all(known.all() for known in (fabric.switch_guids, fabric.switch_lids, fabric.host_guids, fabric.host_lids))
