@@ -8,6 +8,7 @@ from faultroute.studies.design.ranking import Design
 from faultroute.views.style import literal, new_figure, save_figure, series_style
 
 if TYPE_CHECKING:
+    from matplotlib.axis import Axis
     from matplotlib.figure import Figure
 
 _MEASURES = {
@@ -20,8 +21,6 @@ _RING = {"s": 150, "facecolors": "none", "edgecolors": "0.25", "linewidths": 0.8
 
 def plot_design(rows: Sequence[Design], out: str | PathLike[str] | None = None) -> "Figure":
     """Draw each measure against cost. A ring marks the rows on the Pareto front."""
-    from matplotlib.ticker import LogFormatter
-
     measures = [name for name in _MEASURES if all(getattr(row, name) is not None for row in rows)]
     figure, panels = new_figure(1, len(measures))
     figure.set_size_inches(figure.get_figwidth() + 2, 5)
@@ -33,18 +32,29 @@ def plot_design(rows: Sequence[Design], out: str | PathLike[str] | None = None) 
             panel.plot(*_points(members, measure), label=literal(family), **style)
         panel.scatter(*_points(front, measure), label="Pareto front", **_RING)
         panel.set(xlabel="cost", ylabel=_MEASURES[measure])
-        if all(row.cost > 0 for row in rows):
+        costs, values = _points(rows, measure)
+        if _spans_widely(costs):
             panel.set_xscale("log")
-            panel.xaxis.set_major_formatter(LogFormatter())
-            panel.xaxis.set_minor_formatter(LogFormatter(minor_thresholds=(2, 0.5)))
-        if measure == "mean_distance" and all(row.mean_distance > 0 for row in rows):
+            _label_plainly(panel.xaxis)
+        if measure == "mean_distance" and _spans_widely(values):
             panel.set_yscale("log")
-            panel.yaxis.set_major_formatter(LogFormatter())
-            panel.yaxis.set_minor_formatter(LogFormatter(minor_thresholds=(2, 0.5)))
+            _label_plainly(panel.yaxis)
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right upper", frameon=False)
     if out is not None:
         save_figure(figure, out)
     return figure
+
+
+def _spans_widely(values: Sequence[float]) -> bool:
+    return 0 < 5 * min(values, default=0) < max(values, default=0)
+
+
+def _label_plainly(axis: "Axis") -> None:
+    from matplotlib.ticker import LogLocator, NullFormatter
+
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axis.set_major_formatter("{x:,.10g}")
+    axis.set_minor_formatter(NullFormatter())
 
 
 def _points(rows: Sequence[Design], measure: str) -> tuple[list[float], list[float]]:

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from faultroute.studies.design.candidates import MAX_PORTS, Candidate, Request, candidates
-from faultroute.studies.design.search import Shortlist
+from faultroute.studies.design.search import QUICK_WORK, Shortlist
 from faultroute.topologies.fitting import Family
 
-_QUICK_WORK = 2**28
 _TRIES_PER_FAMILY = 8
 
 
@@ -32,7 +31,7 @@ def _most_throughput(fitting: list[list[Candidate]]) -> str:
     promising = [each for found in fitting for each in sorted(found, key=by_promise)[:_TRIES_PER_FAMILY]]
     shortlist = Shortlist(1, 0.0)
     for candidate in sorted(promising, key=lambda each: each.cost):
-        if candidate.work <= _QUICK_WORK:
+        if candidate.work <= QUICK_WORK:
             shortlist.consider(candidate)
     if shortlist.best():
         best = shortlist.fastest()

@@ -1,26 +1,22 @@
 """The design search: the best networks of every family, ranked by cost."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from statistics import fmean
 
 from faultroute.analysis.connectivity import link_connectivity, node_connectivity
-from faultroute.faults.sampling import MODELS, random_faults
+from faultroute.faults.sampling import MODELS, parse_rate, random_faults
 from faultroute.graph.faults import Faults
 from faultroute.studies.design import figures
-from faultroute.studies.design.candidates import Candidate, Request, candidates
+from faultroute.studies.design.candidates import Request, candidates
 from faultroute.studies.design.closest import closest
-from faultroute.studies.design.search import Measured, Shortlist, build
+from faultroute.studies.design.search import Measured, best_of_each_family, build
 from faultroute.support.arguments import one_or_many
 from faultroute.support.errors import InputError, warn
-from faultroute.support.progress import Progress, silent
+from faultroute.support.progress import Progress, part_of, silent
 from faultroute.support.specs import Spec
 from faultroute.topologies.building import FAMILIES
 from faultroute.topologies.fitting import Family
-
-MAX_WORK = 2**34
-"""The most nodes times links that one candidate may have."""
-_SLOW_WORK = 2**37
 
 
 @dataclass(frozen=True)
@@ -83,15 +79,11 @@ def design(
     if min(keep, fault_sets) < 1:
         raise InputError(f"keep and the number of fault sets must be 1 or more, got {keep} and {fault_sets}")
     if fail is not None:
-        MODELS.resolve(Spec.parse(fail))
+        _check_faults(Spec.parse(fail))
     names = one_or_many(families) or FAMILIES.names()
     searched = [Family(name) for name in dict.fromkeys(names)]
-    queue = _worth_measuring([each for family in searched for each in candidates(family, request)], min_throughput)
-    shortlists = {family: Shortlist(keep, min_throughput) for family in searched}
-    for done, candidate in enumerate(queue):
-        progress(done, 2 * len(queue))
-        shortlists[candidate.family].consider(candidate)
-    kept = [each for shortlist in shortlists.values() for each in shortlist.best()]
+    found = [each for family in searched for each in candidates(family, request)]
+    kept = best_of_each_family(found, keep, min_throughput, part_of(progress, 0, 2))
     if not kept:
         warn(closest(searched, request))
     rows = []
@@ -102,19 +94,11 @@ def design(
     return [replace(row, pareto=not any(_beats(other, row) for other in rows)) for row in rows]
 
 
-def _worth_measuring(found: Sequence[Candidate], min_throughput: float) -> list[Candidate]:
-    hopeful = [each for each in found if each.throughput_ceiling >= min_throughput]
-    queue = [each for each in hopeful if each.work <= MAX_WORK]
-    limit = f"nodes times links may be at most {MAX_WORK:,}"
-    if hopeful and not queue:
-        raise InputError(
-            f"even {min(hopeful, key=lambda each: each.work).member.spec} is too large to measure: {limit}"
-        )
-    if len(queue) < len(hopeful):
-        warn(f"{len(hopeful) - len(queue):,} of {len(hopeful):,} candidates are left out as too large: {limit}")
-    if sum(each.work for each in queue) > _SLOW_WORK:
-        warn(f"weighing {len(queue):,} large networks can take many minutes; naming fewer families saves time")
-    return queue
+def _check_faults(faults: Spec) -> None:
+    """Catch a slip before the search, not after it."""
+    MODELS.resolve(faults)
+    if faults.values and "count" not in faults.options:
+        parse_rate(faults.values[0])
 
 
 def _describe(measured: Measured, fail: str | None, seeds: range) -> Design:

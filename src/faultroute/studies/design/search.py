@@ -1,13 +1,22 @@
-"""Finding the best members of one family, measuring as few as can be."""
+"""Finding the best members of each family, measuring as few as can be."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from faultroute.graph.faults import Faults
 from faultroute.graph.network import Network
 from faultroute.studies.design import figures
 from faultroute.studies.design.candidates import Candidate
+from faultroute.support.errors import InputError, warn
+from faultroute.support.progress import Progress
 from faultroute.support.specs import Spec
 from faultroute.topologies.building import build_topology
+
+# A candidate's work is its nodes times its links.
+QUICK_WORK = 2**26
+_SLOW_WORK = 2**29
+MAX_WORK = 2**34
 
 
 @dataclass(frozen=True)
@@ -58,12 +67,50 @@ class Shortlist:
     def _shortest(self) -> Measured:
         return min(self._admitted, key=lambda each: each.mean_distance)
 
+    def outclasses(self, candidate: Candidate) -> bool:
+        """Say whether a network here beats the best that a later candidate, of any family, could turn out to be."""
+        return any(
+            each.throughput >= candidate.throughput_ceiling and each.mean_distance < candidate.distance_floor
+            for each in self._admitted
+        )
+
     def _could_keep(self, distance: float, throughput: float) -> bool:
         return throughput >= self.min_throughput and (
             len(self._admitted) < self.length
             or throughput > self.fastest().throughput
             or distance < self._shortest().mean_distance
         )
+
+
+def best_of_each_family(
+    candidates: Iterable[Candidate], keep: int, min_throughput: float, progress: Progress
+) -> list[Measured]:
+    """Fill one shortlist for each family. A large network is measured only if it could reach the Pareto front."""
+    queue = sorted(
+        (each for each in candidates if each.throughput_ceiling >= min_throughput), key=lambda each: each.cost
+    )
+    shortlists: dict[str, Shortlist] = defaultdict(lambda: Shortlist(keep, min_throughput))
+    outclassed, too_large, warned = set(), [], False
+    for done, candidate in enumerate(queue):
+        progress(done, len(queue))
+        if candidate.work > QUICK_WORK and any(each.outclasses(candidate) for each in shortlists.values()):
+            outclassed.add(candidate.family.name)
+        elif candidate.work > MAX_WORK:
+            too_large.append(candidate.member.spec)
+        else:
+            if candidate.work > _SLOW_WORK and not warned:
+                warn("networks of this size can take many minutes to compare; naming fewer families saves time")
+                warned = True
+            shortlists[candidate.family.name].consider(candidate)
+    kept = [each for shortlist in shortlists.values() for each in shortlist.best()]
+    if too_large:
+        problem = f"cannot measure {too_large[0]} and larger candidates: nodes times links may be at most {MAX_WORK:,}"
+        if not kept:
+            raise InputError(problem)
+        warn(problem)
+    if absent := sorted(outclassed - {each.candidate.family.name for each in kept}):
+        warn(f"left out, as slow to measure and certain to be beaten: {', '.join(absent)}; search one alone to see it")
+    return kept
 
 
 def build(candidate: Candidate) -> Network:

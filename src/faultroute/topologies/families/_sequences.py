@@ -9,7 +9,7 @@ from faultroute.support.arrays import Integers
 from faultroute.support.limits import capped_power, check_size
 from faultroute.topologies.contract import at_least
 
-_BLOCK = 2**14
+_BLOCK = 2**13
 
 
 def every_size(first: int) -> Iterator[Integers]:
