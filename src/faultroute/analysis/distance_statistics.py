@@ -1,5 +1,6 @@
 """How far apart all pairs are: breadth-first search from 512 sources at once, one bit for each."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from faultroute.analysis.products import intact_grid
 from faultroute.analysis.survivors import Survivors
+from faultroute.graph.distances import NO_PATH, hop_counts
 from faultroute.graph.faults import Faults
 from faultroute.graph.geometry import Grid
 from faultroute.graph.network import Network
@@ -19,6 +21,7 @@ from faultroute.support.progress import Progress, silent
 
 _WORDS = 8
 SOURCES_PER_BATCH = 64 * _WORDS
+_SECONDS_PER_CHANNEL = 5e-9
 
 SourceSets = NDArray[np.uint64]
 """``sets[node]`` holds one bit for each source of a batch."""
@@ -65,6 +68,19 @@ def distance_statistics(
         histogram = _search(survivors.network, senders[survivors.nodes], endpoints[survivors.nodes], progress)
     histogram[0] -= senders.sum()
     return DistanceStatistics(tuple(np.trim_zeros(histogram, "b").tolist()))
+
+
+def expected_seconds(faults: Faults, sources: Mask | None = None) -> float:
+    """Guess the time that `distance_statistics` will take, to within a factor of a few."""
+    network = faults.network
+    if (sources is None and intact_grid(faults)) or not faults.live_links.any():
+        return 0.0
+    hops = hop_counts(faults, int(network.neighbors[faults.live_channels.argmax()]))
+    batches = math.ceil(np.count_nonzero(faults.live_nodes if sources is None else sources) / SOURCES_PER_BATCH)
+    reached = np.sort(hops[hops != NO_PATH])
+    # A node passes bits on once for each distance that it has to the sources of a batch.
+    spread = 1 + 2 * int(reached[:SOURCES_PER_BATCH].max(initial=0)) if sources is None else int(reached.max(initial=0))
+    return batches * min(spread, SOURCES_PER_BATCH) * int(faults.live_channels.sum()) * _SECONDS_PER_CHANNEL
 
 
 def _grid_histogram(grid: Grid) -> Integers:

@@ -1,0 +1,104 @@
+"""Uniform legal fault sets, from a list of every legal pattern of each small mesh."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from faultroute.faults.contract import Draw
+from faultroute.graph.network import Network
+from faultroute.graph.partition import Partition, tolerated_faults
+from faultroute.support.arrays import Floats, Integers, Mask
+from faultroute.support.errors import InputError
+
+MOST_LISTED_NODES = 20
+_TRIES_AT_ONCE = 4096
+
+
+class Patterns(NamedTuple):
+    dead: Mask
+    """``dead[pattern, y * width + x]``, in order of the number of faults."""
+    counts: Integers
+    """How many patterns have 0, 1, 2, ... faults."""
+
+
+class _Kind(NamedTuple):
+    """The meshes of one shape."""
+
+    nodes: Integers
+    patterns: Patterns
+
+
+@cache
+def legal_patterns(width: int, height: int) -> Patterns:
+    """Try every set of faults in one mesh, each as the bits of a number.
+
+    >>> legal_patterns(3, 3).counts.tolist()
+    [1, 9, 20]
+    """
+    bits = (1 << np.arange(width * height)).reshape(height, width)
+    dead = np.arange(2**bits.size)
+    west, east, south, north = bits[:, 0], bits[:, -1], bits[0], bits[-1]
+    for side in (west, east, south, north):
+        dead = dead[np.bitwise_count(dead & side.sum()) <= tolerated_faults(np.array(len(side)))]
+    live = bits.sum() & ~dead
+    reached = live & -live
+    for _ in range(bits.size):
+        sideways = (reached & ~east.sum()) << 1 | (reached & ~west.sum()) >> 1
+        reached = live & (reached | sideways | reached << width | reached >> width)
+    dead = dead[reached == live]
+    sizes = np.bitwise_count(dead)
+    return Patterns(dead[np.argsort(sizes, kind="stable"), None] & bits.ravel() != 0, np.bincount(sizes))
+
+
+def uniform_draw(network: Network, partition: Partition) -> Draw:
+    numbers = np.arange(network.node_count).reshape(partition.grid.shape[::-1])
+    corners = numbers[partition.origins[:, 1], partition.origins[:, 0]]
+    kinds = []
+    for width, height in np.unique(partition.shapes, axis=0).tolist():
+        alike = (partition.shapes == (width, height)).all(axis=1)
+        kinds.append(_Kind(corners[alike, None] + numbers[:height, :width].ravel(), legal_patterns(width, height)))
+    capacity = sum(len(kind.nodes) * (len(kind.patterns.counts) - 1) for kind in kinds)
+
+    def draw(random: np.random.Generator, count: int, live_links: Mask, live_nodes: Mask) -> None:
+        if count > capacity:
+            raise InputError(
+                f"no legal set of {network.name} at depth {partition.depth} has more than {capacity:,} faults "
+                f"({capacity / network.node_count:.1%} of the nodes), and {count:,} were asked for"
+            )
+        for kind, tallies in zip(kinds, _tallies(random, kinds, count, len(live_nodes)), strict=True):
+            counts = kind.patterns.counts
+            in_order = np.repeat(np.tile(np.arange(len(counts)), len(tallies)), tallies.ravel())
+            sizes = random.permuted(in_order.reshape(len(tallies), -1), axis=1)
+            chosen = (np.cumsum(counts) - counts)[sizes] + random.integers(counts[sizes])
+            live_nodes[:, kind.nodes] = ~kind.patterns.dead[chosen]
+
+    return draw
+
+
+def _tallies(random: np.random.Generator, kinds: list[_Kind], count: int, set_count: int) -> list[Integers]:
+    """Return for each kind, and each fault set, how many of its meshes get 0, 1, 2, ... faults.
+
+    Meshes draw patterns independently, each fault weighing the same, and only totals of `count` are kept. All that
+    are kept are equally likely whatever the weight; it is chosen to make that total common.
+    """
+    chances = _chances_with_mean(kinds, count)
+    kept: list[list[Integers]] = []
+    while sum(len(tallies[0]) for tallies in kept) < set_count:
+        tries = [
+            random.multinomial(len(kind.nodes), each, _TRIES_AT_ONCE) for kind, each in zip(kinds, chances, strict=True)
+        ]
+        hits = sum(tallies @ np.arange(tallies.shape[1]) for tallies in tries) == count
+        kept.append([tallies[hits] for tallies in tries])
+    return [np.concatenate(tallies)[:set_count] for tallies in zip(*kept, strict=True)]
+
+
+def _chances_with_mean(kinds: list[_Kind], count: int) -> list[Floats]:
+    low, high = -30.0, 30.0
+    for _ in range(20):
+        log_weight = (low + high) / 2
+        odds = [kind.patterns.counts * np.exp(log_weight * np.arange(len(kind.patterns.counts))) for kind in kinds]
+        chances = [each / each.sum() for each in odds]
+        mean = sum(len(kind.nodes) * each @ np.arange(len(each)) for kind, each in zip(kinds, chances, strict=True))
+        low, high = (log_weight, high) if mean < count else (low, log_weight)
+    return chances

@@ -1,0 +1,33 @@
+"""Placing a network in a hypercube."""
+
+from dataclasses import dataclass
+
+from faultroute.analysis.embedding import DEFAULT_BUDGET, place_in_cube
+from faultroute.formats.loading import NetworkLike, load_network
+from faultroute.support.errors import InputError
+from faultroute.support.progress import Progress, silent
+
+
+@dataclass(frozen=True)
+class Embedding:
+    dimension: int
+    least: bool
+    """Whether it is proved that no smaller cube holds the network."""
+    addresses: dict[str, str]
+    """The bits of each node, by label. Linked nodes differ in one bit."""
+
+
+def embed(network: NetworkLike, *, budget: int | None = None, progress: Progress = silent) -> Embedding:
+    """Give every node a cube address, or raise an `InputError` that says why there is none or that the search gave up.
+
+    The search may take back `budget` placements, two million by default, in each dimension that it tries.
+
+    >>> embed("torus:6").addresses
+    {'0': '000', '1': '010', '2': '011', '3': '111', '4': '110', '5': '100'}
+    """
+    if budget is not None and not 0 <= budget < 2**63:
+        raise InputError(f"the budget must be from 0 to 2^63 - 1, got {budget}")
+    network = load_network(network)
+    cube, least = place_in_cube(network, DEFAULT_BUDGET if budget is None else budget, progress)
+    bits = (f"{address:0{cube.dimension}b}" for address in cube.node_addresses(network).tolist())
+    return Embedding(cube.dimension, least, dict(zip(network.labels, bits, strict=True)))

@@ -1,0 +1,88 @@
+from collections import Counter
+
+import networkx as nx
+import pytest
+
+from faultroute.analysis import bisection
+from faultroute.faults.explicit import fail
+from faultroute.studies.info import info
+from faultroute.support.errors import InputWarning
+from tests.analysis.graphs import damaged_networks, live_graph, network_of
+
+
+def test_degrees_components_and_weak_points_match_networkx():
+    for faults in damaged_networks(80):
+        graph, found = live_graph(faults), info(faults.network, faults=faults, full=True)
+        assert (found.nodes, found.links) == (len(graph), graph.number_of_edges())
+        assert found.degree_counts == Counter(degree for _, degree in graph.degree)
+        assert found.components == nx.number_connected_components(graph)
+        assert set(map(int, found.cut_nodes)) == set(nx.articulation_points(graph))
+        assert {frozenset(map(int, ends)) for ends in found.bridges} == set(map(frozenset, nx.bridges(graph)))
+
+
+def test_bisection_bounds_enclose_the_exhaustive_width(monkeypatch):
+    cases = [*damaged_networks(120), *map(fail, ["torus:5x3", "mesh:3x5", "torus:2x7", "fattree:2"])]
+    widths = [info(faults.network, faults=faults, full=True).bisection_high for faults in cases]
+    monkeypatch.setattr(bisection, "MOST_NODES_EXHAUSTIVE", 0)
+    for faults, width in zip(cases, widths, strict=True):
+        found = info(faults.network, faults=faults, full=True)
+        half = [list(faults.network.labels).index(label) for label in found.bisection_half]
+        assert found.bisection_low <= width <= found.bisection_high, faults
+        assert (len(half), nx.cut_size(live_graph(faults), half)) == (found.nodes // 2, found.bisection_high)
+
+
+@pytest.mark.parametrize(
+    ("spec", "width"),
+    [("hypercube:4", 8), ("hypercube:12", 2048), ("torus:20x8", 16), ("mesh:8x8", 8), ("complete:31", 240)],
+)
+def test_known_bisection_widths_are_met_from_both_sides(spec, width):
+    found = info(spec, full=True)
+    assert (found.bisection_low, found.bisection_high) == (width, width)
+
+
+@pytest.mark.parametrize(
+    "graph", [nx.petersen_graph(), nx.hoffman_singleton_graph(), nx.cycle_graph(9), nx.path_graph(2)]
+)
+def test_moore_graphs_meet_the_moore_bounds(graph):
+    found = info(network_of(graph))
+    assert (found.moore_diameter, found.moore_mean_distance) == (found.diameter, pytest.approx(found.mean_distance))
+
+
+def test_slow_work_is_announced_before_it_starts(monkeypatch):
+    monkeypatch.setattr("faultroute.analysis.distance_statistics._SECONDS_PER_CHANNEL", 10)
+    faults = fail("hypercube:6", nodes=[0])
+
+    def progress(done, total):
+        assert len(announced) == 1
+
+    with pytest.warns(InputWarning, match=r"roughly \d+ hours; --sample") as announced:
+        info(faults.network, faults=faults, progress=progress)
+
+
+def test_a_sample_is_marked_as_one(cli):
+    found = cli("info", "hypercube:8", "--sample", 3, "--json").json
+    assert (found["sampled_sources"], sum(found["distance_histogram"])) == (3, 3 * 255)
+    assert "diameter, at least" in cli("info", "hypercube:8", "--sample", 3).out
+
+
+def test_a_network_with_no_live_node_has_no_figures(cli):
+    found = cli("info", "torus:4x4", "--fail", "nodes:1", "--full", "--json").json
+    assert [found[key] for key in ("nodes", "connected", "diameter", "max_degree")] == [0, False, None, None]
+
+
+def test_the_mesh_that_breaks_a_condition_is_named(cli):
+    shown = cli("info", "torus:12x12", "--fail-node", "3,0", "--fail-node", "4,0", "--full").out
+    assert "δ = 1" in shown
+    assert "the mesh from 3,0 to 5,2 lost 2 of 3 on its south side" in shown
+
+
+def test_the_excess_code_is_marked_as_an_interpretation_and_leaves_out_dead_nodes(cli):
+    shown = cli("info", "debruijn:3,3", "--excess-code", "--fail-node", "120").out
+    assert "an interpretation" in shown
+    assert "112 200" in shown
+
+
+def test_embed_prints_addresses_or_the_obstacle(cli):
+    assert cli("embed", "mesh:2x2", "--json").json["addresses"] == {"0,0": "00", "1,0": "01", "0,1": "10", "1,1": "11"}
+    refused = cli("embed", "torus:5x4")
+    assert (refused.status, "odd cycle, of 5 nodes" in refused.err) == (2, True)
