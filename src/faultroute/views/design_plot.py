@@ -16,7 +16,6 @@ _MEASURES = {
     "mean_distance": "mean distance (hops)",
     "throughput_under_faults": "throughput under faults",
 }
-_RING = {"s": 150, "facecolors": "none", "edgecolors": "0.25", "linewidths": 0.8}
 
 
 def plot_design(rows: Sequence[Design], out: str | PathLike[str] | None = None) -> "Figure":
@@ -28,9 +27,10 @@ def plot_design(rows: Sequence[Design], out: str | PathLike[str] | None = None) 
     for measure, panel in zip(measures, panels, strict=True):
         for index, family in enumerate(dict.fromkeys(row.family for row in rows)):
             members = [row for row in rows if row.family == family]
-            style = series_style(index) | {"linestyle": "none", "markersize": 6}
+            style = series_style(index)
+            style.update(linestyle="none", markersize=6)
             panel.plot(*_points(members, measure), label=literal(family), **style)
-        panel.scatter(*_points(front, measure), label="Pareto front", **_RING)
+        panel.scatter(*_points(front, measure), label="Pareto front", s=150, facecolors="none", edgecolors="0.25")
         panel.set(xlabel="cost", ylabel=_MEASURES[measure])
         costs, values = _points(rows, measure)
         if _spans_widely(costs):

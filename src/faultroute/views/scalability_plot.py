@@ -17,7 +17,8 @@ def plot_scalability(rows: Sequence[Scalability], out: str | PathLike[str] | Non
     figure, panels = new_figure(1, len(MEASURES))
     for position, (measure, panel) in enumerate(zip(MEASURES, panels, strict=True)):
         for index, row in enumerate(rows):
-            style = series_style(index) | {"markevery": (index / 40 % 0.2, 0.2)}
+            style = series_style(index)
+            style["markevery"] = index / 40 % 0.2, 0.2  # Staggered, so that equal curves stay visible.
             panel.plot(row.curve.requests, row.curve.scores[position], label=literal(row.family), **style)
             if measure == "plain":
                 panel.axhspan(row.lower_limit, row.upper_limit, color=style["color"], alpha=0.15, linewidth=0)

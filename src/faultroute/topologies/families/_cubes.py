@@ -39,4 +39,5 @@ def count_degrees(own: Integers, extra: Integers) -> NDArray[np.integer[Any]]:
     `extra` adds the adjacent degree. That one is new, unless a single 0 parts the run from the next.
     """
     own_tops, extra_tops = own & ~(own >> 1), extra & ~(extra >> 1)
-    return np.bitwise_count(own_tops) + np.bitwise_count(extra_tops & ~(own >> 2 & ~(own >> 1)))
+    repeats = own >> 2 & ~(own >> 1)
+    return np.asarray(np.bitwise_count(own_tops) + np.bitwise_count(extra_tops & ~repeats))
