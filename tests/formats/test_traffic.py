@@ -106,6 +106,7 @@ def test_every_layout_of_a_file_gives_the_same_traffic(tmp_path, text):
         ("host0000,host0001,-1", "line 1: an amount is a plain number"),
         ("host0000;host0001;1,200", "line 1: an amount is a plain number"),
         ("source,target,amount\nhost0000,host0001", "line 2: expected source,target,amount"),
+        ("host0000;host0001;1.200\nhost0001;host0000;0,5", "line 2: .* mix points and commas"),
         ("source,target,a,b\nhost0000,host0001,1,2", "line 1: several columns"),
         ("0,0,1,1\n1,1,0,0", "line 1: .* 5 rows of 5 amounts"),
     ],

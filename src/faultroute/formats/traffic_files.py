@@ -36,6 +36,7 @@ class _TrafficFile:
         places = map(Place, network.endpoint_nodes.tolist(), network.endpoint_hosts.tolist())
         self._numbers = {place: number for number, place in enumerate(places)}
         self._named: dict[str, int] = {}
+        self._decimal_marks: set[str] = set()
 
     def entries(self) -> Iterator[Entry]:
         """Tell the layout from the first row that is more than a title."""
@@ -116,6 +117,9 @@ class _TrafficFile:
     def _amount(self, row: Row, cell: str) -> float:
         if not _AMOUNT.fullmatch(cell) or _THOUSANDS_OR_DECIMALS.fullmatch(cell):
             raise self._error(row, f"an amount is a plain number of 0 or more, such as 1200 or 0.5; got {cell!r}")
+        self._decimal_marks |= set(cell) & set(".,")
+        if len(self._decimal_marks) > 1:
+            raise self._error(row, f"amounts such as {cell!r} mix points and commas; leave out thousands separators")
         return float(cell.replace(",", "."))
 
     def _error(self, row: Row, message: str) -> InputError:
