@@ -42,7 +42,7 @@ def _destinations(traffic: Traffic) -> Destinations:
     owners, endpoint_count = lid_owners(network), traffic.endpoint_count
     check_route_count(network.name, len(owners.lids), network.node_count)
     if traffic.listed is None:
-        volumes = np.bincount(network.endpoint_nodes, minlength=network.node_count)[np.newaxis]
+        volumes = np.bincount(network.endpoint_nodes, minlength=network.node_count)[np.newaxis].astype(np.float64)
     else:
         volumes = traffic.inflow(np.arange(endpoint_count, dtype=np.int32)).amounts
     rows = np.full(len(owners.nodes), len(volumes), np.int32)

@@ -55,7 +55,7 @@ def build_routes(
     """
     network, count = faults.network, len(destinations.targets)
     routes = Routes.blank(count, network.node_count)
-    chatter = np.bincount(network.hosts.nodes, minlength=network.node_count) + _SWITCH_CHATTER
+    chatter = np.bincount(network.hosts.nodes, minlength=network.node_count).astype(np.float64) + _SWITCH_CHATTER
     for part in connected_parts(faults, drained):
         numbers, own = part.own(destinations)
         if not len(numbers):

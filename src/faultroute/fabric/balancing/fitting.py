@@ -17,7 +17,7 @@ def fit_order(part: Part, uses: Floats) -> Indices:
     turn-prohibition".
     """
     network, graph, uses = part.network, part.graph, uses.copy()
-    transit = np.bincount(network.channel_nodes[part.turn_departures], uses, network.node_count)
+    transit = np.bincount(network.channel_nodes[part.turn_departures], uses, network.node_count).astype(np.float64)
     remaining, needed = np.ones(network.node_count, np.bool_), np.zeros(network.node_count, np.bool_)
     positions, queue = np.zeros((2, network.node_count), np.int32)
     for position in range(network.node_count - 1, 0, -1):

@@ -57,7 +57,7 @@ def _junction(graph: Graph, exits: Indices, marks: Indices, node: int, channel: 
     step = graph.neighbors[channel]
     while marks[step] != node:
         step = graph.neighbors[exits[step]]
-    return step
+    return int(step)
 
 
 @kernel

@@ -53,6 +53,8 @@ def repair_routes(
 
 
 class _Repair:
+    """The routes of one part, as they turn from `old` into those of `layout`."""
+
     def __init__(self, part: Part, destinations: Destinations, old: Routes) -> None:
         self.part, self.graph, self.destinations, self.old = part, part.graph, destinations, old
         old.exits[np.arange(len(old.exits)), destinations.targets] = NO_EXIT
@@ -61,9 +63,10 @@ class _Repair:
         self.loads = self.layout.loads(_SQUARINGS)
         for destination in range(len(old.exits)):
             self._carry(destination, 1.0)
-        self.loads = self.layout.loads(_SQUARINGS)
+        self.loads = self.layout.loads(_SQUARINGS)  # Again, now that the peak is known.
 
     def mend_lane(self, members: Integers) -> None:
+        """Give each destination in `members`, which make up one lane, a sound tree."""
         uses = np.zeros(len(self.part.turn_arrivals))
         for destination in members:
             uses[turns_of(self.graph, self.old.exits[destination])] += 1
@@ -75,6 +78,7 @@ class _Repair:
                 self._adopt(destination, exits, ordered)
 
     def _mend_beside_old(self, members: Integers, uses: Floats, ordered: Floats) -> bool:
+        """Mend trees with only those new turns that close no cycle with the old ones. False means an impasse."""
         admitted = uses > 0
         tolls = self.part.drain_tolls + np.select([admitted, ordered == 0], [0, _UNTRIED_TURN], _TURN_AGAINST_ORDER)
         for destination in members:
@@ -91,7 +95,8 @@ class _Repair:
 
     def _mended(self, destination: int, tolls: Floats) -> Indices | None:
         """Return the old tree if it is sound, else the nearest complete one, or None if the tolls allow none."""
-        network, old, target = self.part.network, self.old.exits[destination], self.destinations.targets[destination]
+        network, target = self.part.network, self.destinations.targets[destination]
+        old: Indices = self.old.exits[destination]
         kept = old != NO_EXIT
         if kept.sum() == len(old) - 1 and not tolls[turns_of(self.graph, old)].any():
             return old

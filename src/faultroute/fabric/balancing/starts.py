@@ -41,7 +41,8 @@ def start_from_trunks(layout: Layout, part: Part) -> None:
 
 def _trunk(part: Part, hops: Indices, prices: Floats, target: int) -> list[int]:
     """Walk away from `target` for as long as possible, against the cheapest channel at each step."""
-    network, node, trunk = part.network, target, []
+    network, node = part.network, target
+    trunk: list[int] = []
     while True:
         backs = slice(network.offsets[node], network.offsets[node + 1])
         arrivals = network.reverse[backs][hops[network.neighbors[backs]] > hops[node]]

@@ -4,16 +4,16 @@ import numpy as np
 
 from faultroute.fabric.balancing.problem import NO_EXIT, Graph, Part
 from faultroute.fabric.balancing.trees import turn_number
-from faultroute.support.arrays import Indices, Integers, Mask
+from faultroute.support.arrays import Indices, Mask
 from faultroute.support.compiling import kernel
 
 
-def turns_of(graph: Graph, exits: Indices) -> Integers:
+def turns_of(graph: Graph, exits: Indices) -> Indices:
     """Return the turns that one destination's entries make."""
-    arrivals = exits[exits != NO_EXIT]
+    arrivals = exits[(exits != NO_EXIT) & (exits[graph.neighbors[exits]] != NO_EXIT)]
     nodes = graph.neighbors[arrivals]
-    turns = graph.turn_starts[exits[nodes]] + graph.reverse[arrivals] - graph.offsets[nodes]
-    return turns[exits[nodes] != NO_EXIT].astype(np.int64)
+    turns: Indices = graph.turn_starts[exits[nodes]] + graph.reverse[arrivals] - graph.offsets[nodes]
+    return turns
 
 
 def has_cycle(part: Part, turns: Mask) -> bool:

@@ -1,5 +1,6 @@
 """Building tables, and holding them to the audit before anyone sees them."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -96,7 +97,7 @@ def _audited(tables: ForwardingTables, faults: Faults, traffic: Traffic, lane_co
     if report.dropped or report.looped or report.switch_routes_lost or not report.deadlock_free:
         raise RuntimeError(f"the tables built for {report.network} failed their audit; this is a bug in faultroute")
     return BuiltTables(
-        **vars(report) | {"before": None},
+        **vars(replace(report, before=None)),
         tables=tables,
         lanes=lane_count,
         lanes_used=len(np.unique(tables.lanes)),

@@ -47,7 +47,7 @@ def write_deployment(
         result,
         files=tuple(str(folder / name) for name in texts),
         opensm_command=command,
-        interim_command=interim and _opensm_command(folder, _INTERIM_FILE, result),
+        interim_command=None if interim is None else _opensm_command(folder, _INTERIM_FILE, result),
     )
 
 

@@ -12,7 +12,7 @@ from faultroute.graph.faults import Faults
 from faultroute.graph.network import Network
 from faultroute.studies.tables.deployment import TABLES_FILE
 from faultroute.studies.tables.results import BuiltTables
-from faultroute.support.errors import InputError
+from faultroute.support.errors import InputError, warn
 
 
 def running_tables(network: Network, tables: TablesLike, lanes: FilePath | None, out: Path | None) -> ForwardingTables:
@@ -25,7 +25,13 @@ def running_tables(network: Network, tables: TablesLike, lanes: FilePath | None,
             )
         if lanes is None and path.name == TABLES_FILE and path.with_name(LANES_FILE).is_file():
             lanes = path.with_name(LANES_FILE)
-    return load_tables(network, tables, lanes)
+    running = load_tables(network, tables, lanes)
+    if running.omitted_lid is not None:
+        warn(
+            f"the dump tool left out LID {running.omitted_lid}, so its entries are made anew, and the verdict on the "
+            "switch-over cannot count its old routes; opensm-lfts.dump has them"
+        )
+    return running
 
 
 def compare(faults: Faults, old: ForwardingTables, result: BuiltTables) -> BuiltTables:

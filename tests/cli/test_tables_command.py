@@ -1,0 +1,60 @@
+import shlex
+
+from tests.table_oracle import RING
+
+
+def names_in(folder):
+    return {path.name for path in folder.iterdir()}
+
+
+def test_a_generated_network_gets_a_folder_that_passes_the_audit(cli, tmp_path):
+    built = cli("tables", "torus:4x4,hosts=2", "--fail", "links:0.1", "--lanes", 2, "--out", tmp_path, "--json")
+    checked = cli("audit", tmp_path / "fabric.net", "--tables", tmp_path, "--switches", "--json")
+
+    assert (built.status, checked.status, built.json["lanes"]) == (0, 0, 2)
+    assert "service level" in built.err
+    for key in ("pairs", "delivered", "max_load", "mean_hops", "deadlock_free", "cycle"):
+        assert built.json[key] == checked.json[key]
+
+
+def test_one_lane_needs_no_policy_and_leaves_none_from_before(cli, tmp_path):
+    folder = tmp_path / "it's new"
+    cli("tables", RING / "ring5.ibnetdiscover", "--lanes", 2, "--out", folder)
+    assert "qos-policy.conf" in names_in(folder)
+
+    run = cli("tables", RING / "ring5.ibnetdiscover", "--out", folder)
+
+    assert (run.status, run.err) == (0, "")
+    assert names_in(folder) == {"lfts.dump", "lanes.csv", "opensm-command.txt"}
+    command = (folder / "opensm-command.txt").read_text()
+    assert command in run.out
+    assert shlex.split(command) == ["opensm", "-R", "file", "-U", str(folder / "lfts.dump")]
+
+
+def test_a_split_network_is_reported_and_still_gets_tables(cli, tmp_path):
+    run = cli("tables", "mesh:5x2", "--fail-link", "1,0", "2,0", "--fail-link", "1,1", "2,1", "--out", tmp_path)
+
+    assert run.status == 1
+    assert "split into 2 parts" in run.out
+    assert ["without", "any", "path", "48"] in [line.split() for line in run.out.splitlines()]
+    assert "lfts.dump" in names_in(tmp_path)
+
+
+def test_a_repair_says_what_changed_and_whether_the_switchover_is_safe(cli):
+    fabric = RING / "ring5.ibnetdiscover"
+
+    safe, unsafe = (
+        cli("tables", fabric, "--from", RING / f"ring5-{name}.lfts") for name in ("loop-free", "credit-loop")
+    )
+
+    assert "entries changed" in safe.out
+    assert "switch-over is free of cycles" in safe.out
+    assert "switch-over is NOT free of cycles" in unsafe.out
+
+
+def test_every_way_to_name_a_drain_turns_a_ring_into_a_line(cli):
+    for drain in (["--drain", "sw-2"], ["--drain-link", "sw-2", "sw-3"], ["--drain-port", "sw-2", 1]):
+        result = cli("tables", RING / "ring5.ibnetdiscover", *drain, "--json").json
+
+        assert result["delivered"] == 20
+        assert result["mean_hops"] == (1.6 if drain[0] == "--drain" else 2)
