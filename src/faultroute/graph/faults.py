@@ -58,6 +58,11 @@ class Faults:
     def __repr__(self) -> str:
         return f"<Faults in {self.network.name}: {self.dead_links.sum():,} links, {self.dead_nodes.sum():,} nodes>"
 
+    def _repr_html_(self) -> str:
+        from faultroute.views.notebook import network_html
+
+        return network_html(self.network, self)
+
 
 def faults_of(network: Network, faults: Faults | None) -> Faults:
     """Return a caller's `faults`, once they are known to belong to `network`; or no faults for None."""

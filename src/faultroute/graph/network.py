@@ -178,6 +178,11 @@ class Network:
     def __repr__(self) -> str:
         return f"<Network {self.name}: {self.node_count:,} nodes, {self.link_count:,} links, {len(self.hosts):,} hosts>"
 
+    def _repr_html_(self) -> str:
+        from faultroute.views.notebook import network_html
+
+        return network_html(self)
+
 
 def _checked_labels(labels: Sequence[str], node_count: int) -> Sequence[str]:
     if not len(labels):

@@ -7,3 +7,8 @@ Row = TypeVar("Row")
 
 class Rows(list[Row]):
     """One frozen dataclass for each row, in the order asked for. ``pandas.DataFrame(rows)`` makes a table of them."""
+
+    def _repr_html_(self) -> str | None:
+        from faultroute.views.notebook import rows_html
+
+        return rows_html(self)

@@ -1,0 +1,97 @@
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from faultroute.cli.layout_option import Layout
+from faultroute.cli.options import NO_FAULTS, FaultOptions, Format, Json, NetworkArgument, Routers
+from faultroute.cli.output import note, print_json, prints_aside, progress_bar, say
+from faultroute.cli.traffic_options import ALL_PAIRS, TrafficOptions
+from faultroute.support.errors import InputError
+
+
+def command(
+    network: NetworkArgument,
+    /,
+    *,
+    out: Path,
+    route: tuple[str, str] | None = None,
+    routers: Routers = (),
+    tables: Path | None = None,
+    load: Annotated[bool, Parameter(show_default=False)] = False,
+    cycle: Annotated[bool, Parameter(show_default=False)] = False,
+    partition: int | None = None,
+    layout: Layout = "auto",
+    title: str | None = None,
+    fault_options: FaultOptions = NO_FAULTS,
+    traffic_options: TrafficOptions = ALL_PAIRS,
+    format: Format = None,
+    json: Json = False,
+) -> None:
+    """Draw a network with its faults, routes, load or deadlock cycle.
+
+    Parameters
+    ----------
+    out
+        The picture to write: SVG, PNG or PDF.
+    route
+        A source and a target. Draws each router's path between them; with no router, a shortest one.
+    tables
+        A fabric's forwarding tables, in place of a router.
+    load
+        Color links by their load under one router; with none, traffic splits evenly over shortest paths.
+    cycle
+        Draw a cycle of channel dependencies, if one router's routes can deadlock.
+    partition
+        Shade the meshes of a two-dimensional torus or mesh at this depth.
+    title
+        The title, in place of the network's name.
+    """
+    from faultroute.formats.loading import load_network
+    from faultroute.studies.audit import Audit, audit
+    from faultroute.studies.evaluate import Evaluation, evaluate
+    from faultroute.studies.route import route as send
+    from faultroute.views.drawing.figure import draw
+    from faultroute.views.layouts.choosing import check_drawable
+    from faultroute.views.style import check_figure_path
+
+    _check_routing(len(routers) + bool(tables), route=bool(route), load=load, cycle=cycle)
+    check_figure_path(out)
+    loaded = load_network(network, format=format)
+    check_drawable(loaded)
+    loaded, traffic = traffic_options.apply(loaded, fault_options.seed)
+    faults = fault_options.apply(loaded)
+    result: Audit | Evaluation | None = None
+    with progress_bar("routing", enabled=load or cycle) as progress, prints_aside(json):
+        chosen = [*routers, f"tables:{tables}"] if tables else routers or "shortest"
+        routes = send(loaded, *route, chosen, faults=faults) if route else ()
+        if (load or cycle) and routers:
+            [result] = evaluate(loaded, routers, faults=faults, traffic=traffic, progress=progress)
+        elif load or cycle:
+            result = audit(loaded, tables=tables, faults=faults, traffic=traffic, progress=progress)
+    if cycle and result and result.deadlock_free:
+        note("These routes cannot deadlock, so there is no cycle to draw.")
+    draw(
+        loaded,
+        faults=faults,
+        routes=routes,
+        load=result if load else None,
+        cycle=result.cycle if cycle and result else None,
+        partition=partition,
+        layout=layout,
+        title=title,
+        out=out,
+    )
+    if json:
+        print_json({"out": out})
+    else:
+        say(f"Wrote {out}")
+
+
+def _check_routing(routings: int, *, route: bool, load: bool, cycle: bool) -> None:
+    if routings and not (route or load or cycle):
+        raise InputError("say what to draw of the routing: --route SOURCE TARGET, --load or --cycle")
+    if routings > 1 and (load or cycle):
+        raise InputError(f"--{'load' if load else 'cycle'} shows one routing, and {routings} are given")
+    if cycle and not routings:
+        raise InputError("--cycle needs a router or --tables")

@@ -1,0 +1,118 @@
+"""A layout on Matplotlib axes: how large it comes out, and the few ways to put ink on it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.collections import EllipseCollection, LineCollection
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from faultroute.graph.faults import Faults
+from faultroute.support.arrays import Floats
+from faultroute.views.drawing.inks import TEXT
+from faultroute.views.layouts.layout import Layout, Strokes
+from faultroute.views.layouts.lettering import Lettering, letter
+from faultroute.views.style import literal
+
+FONT_SIZE = 7.5
+
+_POINTS_PER_INCH = 72
+_AMPLE_SCALE = 40
+_TIGHT_SCALE = 13
+_PAGE_INCHES = np.array([10.5, 9])
+_POSTER_INCHES = np.array([20, 14])
+_LEAST_WIDTH_INCHES = 5.5
+
+
+class Picture(Figure):
+    """A figure that shows itself in Jupyter even if pyplot was never imported."""
+
+    def _repr_png_(self) -> bytes:
+        return png_of(self)
+
+
+def png_of(figure: Figure) -> bytes:
+    image = BytesIO()
+    figure.savefig(image, format="png", dpi=110)
+    return image.getvalue()
+
+
+@dataclass
+class Canvas:
+    axes: Axes
+    layout: Layout
+    lettering: Lettering
+    scale: float
+    """The points in one unit of the layout."""
+    legend: list[Artist] = field(default_factory=list)
+
+    @property
+    def pen(self) -> float:
+        """The width of a plain wire, in points. Other marks go by it, so that all thin out together."""
+        return float(np.clip(self.scale / 32, 0.55, 1.15))
+
+    @property
+    def boldness(self) -> float:
+        """How much larger than a page the picture is. Routes and captions grow by it, to show when it is shrunk."""
+        inches = np.ptp(self.lettering.bounds, axis=0) * self.scale / _POINTS_PER_INCH
+        return float(max(1, *inches / _PAGE_INCHES))
+
+    @property
+    def caption_size(self) -> float:
+        return (FONT_SIZE + 1) * self.boldness
+
+    def lines(self, wires: Iterable[Strokes], name: str, **style: Any) -> LineCollection:
+        """Draw strokes. `name` is their id in an SVG file."""
+        lines = LineCollection([_joined(strokes) for strokes in wires], gid=name, **style)
+        self.axes.add_collection(lines, autolim=False)
+        return lines
+
+    def discs(self, points: Floats, radius: float, name: str, **style: Any) -> None:
+        size, data = 2 * radius, self.axes.transData
+        discs = EllipseCollection(size, size, 0, units="xy", offsets=points, offset_transform=data, gid=name, **style)
+        discs.set_clip_on(False)
+        self.axes.add_collection(discs, autolim=False)
+
+    def text(self, x: float, y: float, text: str, **style: Any) -> None:
+        usual = {"fontsize": FONT_SIZE, "color": TEXT, "ha": "center", "va": "center", "zorder": 9, "in_layout": False}
+        self.axes.text(x, y, literal(text), **(usual | style))
+
+    def explain(self, meaning: str, **style: Any) -> None:
+        """Add an entry to the legend."""
+        self.legend.append(Line2D([], [], label=literal(meaning), **({"linestyle": "none"} | style)))
+
+
+def open_canvas(layout: Layout, faults: Faults, notable: Sequence[int], axes: Axes | None) -> Canvas:
+    """Fit a layout and its text to `axes`, or to a new figure of the size that it needs."""
+    bounds = layout.bounds
+    for _ in range(2):  # Text has a fixed size, so the room that it leaves is known only once it is placed.
+        scale = _scale(bounds[1] - bounds[0], axes)
+        lettering = letter(layout, faults, scale, FONT_SIZE, notable)
+        bounds = lettering.bounds
+    if axes is None:
+        width, height = (bounds[1] - bounds[0]) * scale / _POINTS_PER_INCH
+        axes = Picture((max(width + 0.2, _LEAST_WIDTH_INCHES), height + 0.5), layout="constrained").subplots()
+    axes.set(xlim=bounds[:, 0], ylim=bounds[:, 1], aspect="equal")
+    axes.set_axis_off()
+    return Canvas(axes, layout, lettering, scale)
+
+
+def _scale(sides: Floats, axes: Axes | None) -> float:
+    """A new figure stays within a page, unless its nodes would then be too tight to name."""
+
+    def fitting(inches: Floats) -> float:
+        return float(min(inches * _POINTS_PER_INCH / sides))
+
+    if axes is not None:
+        return fitting(axes.get_window_extent().size / axes.figure.dpi)
+    return min(max(fitting(_PAGE_INCHES), _TIGHT_SCALE), fitting(_POSTER_INCHES), _AMPLE_SCALE)
+
+
+def _joined(strokes: Strokes) -> Floats:
+    """Make one line of a wire's two stubs. Matplotlib lifts the pen at NaN."""
+    return strokes[0] if len(strokes) == 1 else np.vstack([strokes[0], [np.nan, np.nan], strokes[1]])

@@ -1,0 +1,94 @@
+// Wires and their faults. There can be tens of thousands, so they go on two canvases: live ones below, damage above.
+
+import { byId } from "./elements.js";
+import { CROSS, middleOf, stamp } from "./shapes.js";
+
+export const CONDITIONS = ["whole", "thinned", "cut", "idle"];
+
+const GRAY = "#7b8794";
+const CROWDED_OPACITY = 0.35;
+const MOST_COVERED = 150;
+const MOST_CROSSES = 400;
+
+export class Wires {
+  constructor(network, viewport) {
+    Object.assign(this, { network, viewport, load: null, hidden: new Set(), damaged: { thinned: [], cut: [], idle: [] } });
+    this.redraw();
+  }
+
+  showFaults(conditions) {
+    this.damaged = { thinned: [], cut: [], idle: [] };
+    conditions.forEach((code, wire) => this.damaged[CONDITIONS[code]]?.push(wire));
+    // A crowd of wires is slow to draw again, so there a few dead ones are only painted over.
+    const dead = [...this.damaged.cut, ...this.damaged.idle];
+    const hidden = this.network.opacity < CROWDED_OPACITY && dead.length <= MOST_COVERED ? [] : dead;
+    const same = hidden.length === this.hidden.size && hidden.every((wire) => this.hidden.has(wire));
+    this.hidden = new Set(hidden);
+    if (!same) this.drawLive();
+    this.drawDamage();
+  }
+
+  showLoad(load) {
+    this.load = load;
+    this.drawLive();
+  }
+
+  redraw() {
+    this.frame ??= requestAnimationFrame(() => {
+      this.frame = null;
+      this.drawLive();
+      this.drawDamage();
+    });
+  }
+
+  drawLive() {
+    const { strokes, shades, opacity } = this.network;
+    const draw = this.blank(byId("wires"));
+    const shown = [...strokes.keys()].filter((wire) => !this.hidden.has(wire));
+    if (!this.load) return draw(this.strokesOf(shown), { color: GRAY, opacity: Math.max(opacity, 0.15) });
+    const { peaks, range: [least, most] } = this.load;
+    const byShade = shades.map(() => []);
+    for (const wire of shown) {
+      byShade[Math.round(Math.max(0, Math.min(1, (peaks[wire] - least) / (most - least))) * (shades.length - 1))].push(wire);
+    }
+    byShade.forEach((wires, shade) => {
+      const width = opacity ** 0.7 * (1.2 + 3.3 * (shade / (shades.length - 1)) ** 2);
+      draw(this.strokesOf(wires), { color: shades[shade], width });
+    });
+  }
+
+  drawDamage() {
+    const { opacity } = this.network;
+    const draw = this.blank(byId("damage"));
+    const [thinned, cut, idle] = CONDITIONS.slice(1).map((condition) => this.strokesOf(this.damaged[condition]));
+    const few = cut.length <= MOST_CROSSES;
+    if (!this.hidden.size) draw([...cut, ...idle], { color: "white", width: 2 });
+    draw(idle, { color: GRAY, opacity, dashes: [1, 3] });
+    draw(thinned, {});
+    draw(cut, { opacity: few ? 1 : opacity, dashes: [4, 3] });
+    const size = Math.min(4 / this.viewport.scale, 0.5);
+    if (few) draw(cut.flatMap((stroke) => stamp(CROSS, size, middleOf(stroke)[0])), { width: 2 });
+  }
+
+  strokesOf(wires) {
+    return wires.flatMap((wire) => this.network.strokes[wire]);
+  }
+
+  // Clears a canvas, and returns a function that draws strokes on it.
+  blank(canvas) {
+    const { center, scale } = this.viewport;
+    const [width, height] = [canvas.clientWidth, canvas.clientHeight];
+    Object.assign(canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
+    const pen = canvas.getContext("2d");
+    pen.scale(devicePixelRatio, devicePixelRatio);
+    return (strokes, { color = "black", opacity = 1, width: lineWidth = 1, dashes = [] }) => {
+      Object.assign(pen, { strokeStyle: color, globalAlpha: opacity, lineWidth });
+      pen.setLineDash(dashes);
+      for (const stroke of strokes) {
+        pen.beginPath();
+        for (const [x, y] of stroke) pen.lineTo(width / 2 + (x - center[0]) * scale, height / 2 - (y - center[1]) * scale);
+        pen.stroke();
+      }
+    };
+  }
+}

@@ -1,0 +1,84 @@
+"""Networks of no regular shape: at the coordinates that their file gives, or where a force layout puts them."""
+
+import networkx as nx
+import numpy as np
+from scipy.sparse.csgraph import shortest_path
+from scipy.sparse.linalg import eigsh
+from scipy.spatial import KDTree
+
+from faultroute.support.arrays import Floats
+from faultroute.views.layouts.curves import steered
+from faultroute.views.layouts.layout import Layout, Wires
+
+_MOST_NODES_BY_STRESS = 400
+_ROOM_PER_NODE = 5.0
+_ROOM_PER_PLACE = 14.0
+_WIDEST_GAP = 0.04
+_MOST_STRETCH = 1.5
+_ROUNDS = 200
+
+
+def map_layout(wires: Wires, given: Floats) -> Layout:
+    """Oceans are narrowed and a flat map is made taller. A node without coordinates goes amid its neighbors."""
+    unknown = ~np.isfinite(given).all(axis=1)
+    known = np.column_stack([_narrowed(values) for values in given[~unknown].T])
+    width, height = np.ptp(known, axis=0)
+    known[:, 1] *= np.clip(width / (2 * height or 1), 1, _MOST_STRETCH)
+    points = np.tile(known.mean(axis=0), (len(given), 1))
+    points[~unknown] = known
+    matrix = wires.matrix()
+    for _ in range(_ROUNDS):
+        points[unknown] = ((matrix @ points + points) / (matrix.sum(axis=1)[:, None] + 1))[unknown]
+    return _spaced(wires, points, _ROOM_PER_PLACE)
+
+
+def force_layout(wires: Wires) -> Layout:
+    matrix = wires.matrix()
+    if matrix.shape[0] <= 3:
+        return _spaced(wires, np.array([(0, 0), (2, 0), (1, 1.7)])[: matrix.shape[0]], _ROOM_PER_NODE)
+    hops = shortest_path(matrix, unweighted=True)
+    hops[np.isinf(hops)] = hops[np.isfinite(hops)].max() + 1
+    graph, start = nx.from_scipy_sparse_array(matrix), dict(enumerate(_classical_scaling(hops)))
+    if len(graph) <= _MOST_NODES_BY_STRESS:
+        placed = nx.kamada_kawai_layout(graph, dist={node: dict(enumerate(hops[node])) for node in graph}, pos=start)
+    else:
+        box = np.ptp(list(start.values()))
+        placed = nx.spring_layout(graph, pos={node: at / box for node, at in start.items()}, iterations=30, seed=0)
+    points = np.array([placed[node] for node in graph])
+    points -= points.mean(axis=0)
+    long_side_level = np.linalg.eigh(points.T @ points)[1][:, ::-1]
+    return _spaced(wires, points @ long_side_level, _ROOM_PER_NODE)
+
+
+def _narrowed(values: Floats) -> Floats:
+    distinct, ranks = np.unique(values, return_inverse=True)
+    widest = np.ptp(distinct) * max(_WIDEST_GAP, 4 / len(distinct))
+    return np.asarray(np.cumsum(np.diff(distinct, prepend=distinct[0]).clip(max=widest))[ranks])
+
+
+def _classical_scaling(hops: Floats) -> Floats:
+    """Return the flat picture whose distances best match `hops`: a start that keeps the forces from tangling."""
+    squares = hops**2
+    products = (squares.mean(axis=0) + squares.mean(axis=1)[:, None] - squares.mean() - squares) / 2
+    noise = np.random.default_rng(0).normal(size=(len(hops), 2))
+    weights, axes = eigsh(products, k=2, which="LA", v0=noise[:, 0])
+    return np.asarray(axes * np.sqrt(weights.clip(min=0)) + 0.02 * noise)
+
+
+def _spaced(wires: Wires, points: Floats, room: float) -> Layout:
+    """Scale `points` to give each about `room` units of area, and nudge apart those that are still too close."""
+    sides = np.ptp(points, axis=0)
+    area = max(sides.prod(), sides.max() ** 2 / 8) or 1
+    points = (points - points.min(axis=0)) * np.sqrt(room * len(points) / area)
+    points += np.random.default_rng(0).normal(scale=1e-3, size=points.shape)  # Parts nodes that coincide.
+    for _ in range(_ROUNDS):
+        first, second = KDTree(points).query_pairs(1.0, output_type="ndarray").T
+        if not len(first):
+            break
+        apart = points[second] - points[first]
+        distances = np.hypot(*apart.T)[:, None]
+        pushes = np.zeros_like(points)
+        np.add.at(pushes, second, apart * (1.1 - distances) / distances / 2)
+        np.subtract.at(pushes, first, apart * (1.1 - distances) / distances / 2)
+        points += pushes / np.hypot(*pushes.T).clip(min=1)[:, None]
+    return Layout(wires, points, steered(points, wires.ends))
