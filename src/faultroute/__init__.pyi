@@ -1,3 +1,5 @@
+from .analysis.scalability.comparison import Scalability as Scalability
+from .analysis.scalability.comparison import scalability as scalability
 from .faults.explicit import fail as fail
 from .formats.loading import load_network as load_network
 from .graph.faults import Faults as Faults
@@ -11,6 +13,10 @@ from .routers.contract import Declaration as Declaration
 from .routers.contract import Message as Message
 from .routers.contract import NodeNumber as NodeNumber
 from .studies.catalog import catalog as catalog
+from .studies.convert import Conversion as Conversion
+from .studies.convert import convert as convert
+from .studies.design.ranking import Design as Design
+from .studies.design.ranking import design as design
 from .studies.evaluate import Evaluation as Evaluation
 from .studies.evaluate import evaluate as evaluate
 from .studies.route import Route as Route
@@ -21,4 +27,10 @@ from .studies.sweep import sweep as sweep
 from .support.errors import InputError as InputError
 from .support.errors import InputWarning as InputWarning
 from .support.errors import RouterError as RouterError
+from .topologies.contract import Growth as Growth
+from .topologies.contract import Member as Member
+from .topologies.contract import Need as Need
+from .topologies.excess_code import excess_groups as excess_groups
+from .views.design_plot import plot_design as plot_design
+from .views.scalability_plot import plot_scalability as plot_scalability
 from .views.sweep_plot import plot as plot

@@ -71,3 +71,18 @@ def test_labels_reach_the_terminal_as_text(cli, tmp_path):
     run = cli("route", tmp_path / "net.csv", "@0", "@1", "-r", "greedy", "--explain")
     assert run.out.count("[red]a[/red]") == 2
     assert "\x1b" not in run.out
+
+
+@pytest.mark.parametrize(
+    ("words", "completion"), [("sw", "sweep"), ("sweep torus:4x4 --pre", "--precision"), ("list rou", "routers")]
+)
+def test_bash_completes_commands_flags_and_choices(cli, program, tmp_path, monkeypatch, words, completion):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert cli("--install-completion", "--shell", "bash", "--output", tmp_path / "complete.bash").status == 0
+    script = f"""
+        source {tmp_path}/complete.bash
+        COMP_LINE="faultroute {words}"; COMP_POINT=${{#COMP_LINE}}; COMP_WORDS=($COMP_LINE); COMP_CWORD={len(words.split())}
+        $(complete -p faultroute | sed -E 's/.*-F ([^ ]+).*/\\1/')
+        echo "${{COMPREPLY[@]}}"
+    """
+    assert subprocess.check_output([program("bash"), "-c", script], text=True).split() == [completion]

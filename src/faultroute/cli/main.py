@@ -29,6 +29,7 @@ def build_app() -> App:
     )
     for name in COMMANDS.names():
         app.command(COMMANDS.load(name).command, name=name)
+    app.register_install_completion_command(help="Install tab completion for bash, zsh or fish.")
     return app
 
 
