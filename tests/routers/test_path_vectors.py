@@ -181,6 +181,18 @@ def test_a_dead_neighbor_leaves_a_node_safe_but_a_dead_link_does_not():
     assert stores_at(by_link, 0, "safety-vector")["safety vector"] == "011"
 
 
+@given(st.sets(st.integers(0, 31), max_size=10))
+def test_each_extension_delivers_no_less_under_node_faults(dead):
+    faults = fr.fail("hypercube:5", nodes=[f"@{node}" for node in dead])
+
+    rows = fr.evaluate(faults.network, ["safety-level", "safety-vector", "esv", "opm", "eopm"], faults=faults)
+
+    level, vector, esv, opm, eopm = (row.delivered for row in rows)
+    assert level <= vector <= esv
+    assert opm <= eopm
+    assert not any(row.looped for row in rows)
+
+
 @pytest.mark.parametrize("network", ["ocube:4,3,1", "mesh:3x3", "torus:4x4", "hypercube:5"])
 @pytest.mark.parametrize("router", ["safety-level", "safety-vector", "esv", "opm", "eopm"])
 def test_a_promise_once_taken_is_kept(network, router):

@@ -104,6 +104,31 @@ def _is_relay(offsets: Indices, neighbors: Indices, links: Indices, live: Mask, 
 
 
 @kernel
+def _search_to_horizon(
+    offsets: Indices,
+    neighbors: Indices,
+    links: Indices,
+    live: Mask,
+    start: int,
+    horizon: int,
+    hops: Indices,
+    queue: Indices,
+) -> int:
+    """Write the vector of `start` into `hops`, and return how many nodes `queue` then lists."""
+    hops[start], queue[0] = 0, start
+    head, tail = 0, 1
+    while head < tail and hops[queue[head]] < horizon:
+        node = queue[head]
+        head += 1
+        for channel in range(offsets[node], offsets[node + 1]):
+            neighbor = neighbors[channel]
+            if live[links[channel]] and hops[neighbor] == FAR:
+                hops[neighbor], queue[tail] = hops[node] + 1, neighbor
+                tail += 1
+    return tail
+
+
+@kernel
 def choose_relay(
     offsets: Indices,
     neighbors: Indices,
@@ -115,17 +140,21 @@ def choose_relay(
     hops: Indices,
     queue: Indices,
 ) -> int:
-    """Return the lowest relay of `node` that is linked to `target`, else the master relay, else `NO_RELAY`."""
-    for each in range(len(hops)):
-        hops[each] = FAR
-    spread(offsets, neighbors, links, live, node, FAR, hops, queue)
-    master, most_leads = NO_RELAY, 0
-    for candidate in range(len(hops)):
+    """Return the lowest relay of `node` that is linked to `target`, else the master relay, else `NO_RELAY`.
+
+    `hops` must be all `FAR`, and is left so.
+    """
+    reached = _search_to_horizon(offsets, neighbors, links, live, node, horizon, hops, queue)
+    nearest, master, most_leads = FAR, NO_RELAY, 0
+    for position in range(reached):
+        candidate = wide(queue[position])
         if hops[candidate] == horizon:
             beside_target = _is_linked(offsets, neighbors, links, live, candidate, target)
             if beside_target and _is_relay(offsets, neighbors, links, live, hops, candidate):
-                return candidate
+                nearest = min(nearest, candidate)
             leads = _count_leads(offsets, neighbors, links, live, hops, candidate, candidate)
-            if leads > most_leads:
+            if leads > most_leads or (leads == most_leads and candidate < master):
                 master, most_leads = candidate, leads
-    return master
+    for position in range(reached):
+        hops[queue[position]] = FAR
+    return master if nearest == FAR else nearest

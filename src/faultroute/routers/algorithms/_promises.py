@@ -32,6 +32,8 @@ class State(NamedTuple):
     """``partners[node, dimension]`` is the node whose address differs there, linked or not, or `_ABSENT`."""
     channels: Indices
     live_dimensions: Integers
+    clear_dimensions: Integers
+    """The live ones, and those with no live node across them. By Wu's rule, a dead node needs no path."""
     promises: Integers
 
 
@@ -47,10 +49,9 @@ def make_state(network: Network, scheme: int, *, extended: bool = False) -> Stat
         partners[:, dimension] = np.where(addresses[nearest] == flipped, nearest, _ABSENT)
     dimensions = np.bitwise_count((addresses[network.channel_nodes] ^ addresses[network.neighbors]) - 1)
     channels[network.channel_nodes, dimensions] = np.arange(len(dimensions))
+    live, clear = np.zeros((2, count), np.int64)
     promises = np.zeros((cube.dimension + 1, count), np.int64)
-    return State(
-        scheme, extended, addresses, read_only(partners), read_only(channels), np.zeros(count, np.int64), promises
-    )
+    return State(scheme, extended, addresses, read_only(partners), read_only(channels), live, clear, promises)
 
 
 def declare(network: Network, state: State) -> Declaration:
@@ -62,7 +63,7 @@ def declare(network: Network, state: State) -> Declaration:
     }[state.scheme]
     whole_cube = Cube(dimension).is_complete(network)
     # Wu's theorem: with fewer dead nodes than dimensions, every live node is safe or has a safe neighbor.
-    dead_nodes = dimension - 1 if state.scheme != MATRIX and not state.extended else 0
+    dead_nodes = dimension - 1 if state.scheme != MATRIX else 0
     return Declaration(
         knows="summaries",
         state_bits=most_ports(network) * (1 + per_neighbor),
@@ -76,9 +77,9 @@ def declare(network: Network, state: State) -> Declaration:
 
 
 def prepare(net: Net, state: State) -> None:
-    live, partners, promises = state.live_dimensions, state.partners, state.promises
-    _find_live_dimensions(state.channels, net.channel_links, net.live_links, live)
-    _fill_promises(state.scheme, state.extended, partners, live, net.live_nodes, promises)
+    partners, live, clear = state.partners, state.live_dimensions, state.clear_dimensions
+    _survey(partners, state.channels, net.channel_links, net.live_links, net.live_nodes, live, clear)
+    _fill_promises(state.scheme, state.extended, partners, live, clear, state.promises)
 
 
 def step(net: Net, state: State, message: Message, node: int, arrival: int) -> int:
@@ -122,38 +123,38 @@ def _summary(state: State, node: int) -> int | str:
 def _promises_path(state: State, node: int, differing: int) -> bool:
     distance = popcount(differing)
     if distance == 1 and state.extended:
-        return bool(state.live_dimensions[node] & differing)
+        return bool(state.clear_dimensions[node] & differing)
     return distance == 0 or bool(state.promises[distance, node] & differing)
 
 
 @kernel
-def _find_live_dimensions(channels: Indices, channel_links: Indices, live_links: Mask, live: Integers) -> None:
+def _survey(
+    partners: Indices,
+    channels: Indices,
+    channel_links: Indices,
+    live_links: Mask,
+    live_nodes: Mask,
+    live: Integers,
+    clear: Integers,
+) -> None:
     for node in range(len(live)):
-        dimensions = 0
+        linked = vacant = 0
         for dimension in range(channels.shape[1]):
-            channel = channels[node, dimension]
-            dimensions |= (channel != _ABSENT and live_links[channel_links[channel]]) << dimension
-        live[node] = dimensions
+            channel, partner = channels[node, dimension], partners[node, dimension]
+            linked |= (channel != _ABSENT and live_links[channel_links[channel]]) << dimension
+            vacant |= (partner == _ABSENT or not live_nodes[partner]) << dimension
+        live[node], clear[node] = linked, (linked | vacant) * live_nodes[node]
 
 
-def _is_intact(partners: Indices, live: Integers, live_nodes: Mask, node: int) -> bool:
-    """Say whether `node` reaches every live neighbor. By Wu's rule, a dead neighbor does not count against it."""
-    intact = live_nodes[node]
-    for dimension in range(partners.shape[1]):
-        partner = partners[node, dimension]
-        intact &= bool(live[node] >> dimension & 1) or partner == _ABSENT or not live_nodes[partner]
-    return bool(intact)
-
-
-def _two_hop_dimensions(partners: Indices, live: Integers, node: int) -> int:
-    """Return the dimensions j such that two live hops reach every address that differs in j and in one more bit."""
+def _two_hop_dimensions(partners: Indices, live: Integers, clear: Integers, node: int) -> int:
+    """Return the dimensions j such that two live hops are clear to every address that differs in j and one more bit."""
     everything = covered = (1 << len(partners[node])) - 1
     for first in range(partners.shape[1]):
-        onward = wide(live[partners[node, first]]) if live[node] >> first & 1 else 0
+        onward = wide(clear[partners[node, first]]) if live[node] >> first & 1 else 0
         missed = everything & ~onward & ~(1 << first)
         while missed:
             second = popcount((missed & -missed) - 1)
-            if not (live[node] >> second & 1 and live[partners[node, second]] >> first & 1):
+            if not (live[node] >> second & 1 and clear[partners[node, second]] >> first & 1):
                 covered &= ~(1 << first)
                 break
             missed &= missed - 1
@@ -177,7 +178,7 @@ def _count_promising(partners: Indices, live: Integers, below: Integers, node: i
 
 @kernel
 def _fill_promises(
-    scheme: int, extended: bool, partners: Indices, live: Integers, live_nodes: Mask, promises: Integers
+    scheme: int, extended: bool, partners: Indices, live: Integers, clear: Integers, promises: Integers
 ) -> None:
     """Fill each distance from the one below. A safety level is the length of a vector that stops at its first 0."""
     dimension = partners.shape[1]
@@ -186,11 +187,9 @@ def _fill_promises(
         below, row, most_spares = promises[distance - 1], promises[distance], dimension - distance
         for node in range(len(live)):
             if distance == 1:
-                row[node] = (
-                    live[node] if scheme == MATRIX else everything * _is_intact(partners, live, live_nodes, node)
-                )
+                row[node] = clear[node] if scheme == MATRIX or clear[node] == everything else 0
             elif distance == 2 and extended:
-                covered = _two_hop_dimensions(partners, live, node)
+                covered = _two_hop_dimensions(partners, live, clear, node)
                 row[node] = covered if scheme == MATRIX or covered == everything else 0
             elif scheme == MATRIX:
                 row[node] = _matrix_row(partners, live, below, node, most_spares)

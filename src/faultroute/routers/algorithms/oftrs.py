@@ -11,6 +11,7 @@ from faultroute.analysis.distance_statistics import distance_statistics
 from faultroute.graph.faults import Faults
 from faultroute.graph.geometry import Cube
 from faultroute.graph.network import Network
+from faultroute.graph.ruler import FAR
 from faultroute.routers.algorithms import shortest
 from faultroute.routers.algorithms._path_vectors import NO_RELAY, choose_relay, describe_vectors, relays
 from faultroute.routers.algorithms.shortest import launch as plan_leg
@@ -39,7 +40,7 @@ def build(network: Network, horizon: int | None = None) -> State:
     if horizon < 1:
         raise InputError(f"horizon must be 1 or more, got {horizon}")
     count = network.node_count
-    return State(min(horizon, count), shortest.build(network), np.empty(count, np.int32), np.empty(count + 1, np.int32))
+    return State(min(horizon, count), shortest.build(network), np.full(count, FAR, np.int32), np.empty(count, np.int32))
 
 
 def declare(network: Network, state: State) -> Declaration:
@@ -102,6 +103,8 @@ def _leg(message: Message, start: int, stop: int) -> Message:
 
 def _plan_within_horizon(net: Net, state: State, leg: Message) -> bool:
     """Find the shortest path for `leg`, and say whether the vector at its start would hold it."""
+    if net.distance(leg.source, leg.target) > state.horizon:
+        return False
     plan_leg(net, state.legs, leg)
     node = leg.source
     for _ in range(state.horizon):
