@@ -82,11 +82,11 @@ def _print_counterexample(router: str, example: "Counterexample", how_small: str
     say(f"Counterexample: {router} fails with {example.size:,} fault{'' if example.size == 1 else 's'}.")
     for each in failed:
         say(f"  {each}")
+    hops = f"{example.hops} hop{'' if example.hops == 1 else 's'}"
+    best = f"the shortest live path has {example.shortest}"
     say(how_small)
     say()
-    say(
-        f"From {example.source} to {example.target}: {example.outcome}, hops {example.hops}, shortest {example.shortest}"
-    )
+    say(f"From {example.source} to {example.target}: {example.outcome} after {hops}; {best}")
     say("  " + " → ".join(example.path))
     say()
     say(example.command)

@@ -25,7 +25,7 @@ def read_groups(network: Network, path: Path) -> dict[str, list[int]]:
     source = Source.read(path)
     readings = [_body(network, rows) for rows in _readings(source)]
     # Labels such as 3,4 hold separators, so the network has the last word on which one the file uses.
-    rows = max(readings, key=lambda rows: sum(_fits(network, row.cells) for row in rows[:_SAMPLE_ROWS]))
+    rows = max(readings, key=lambda rows: (sum(_fits(network, row.cells) for row in rows[:_SAMPLE_ROWS]), -len(rows)))
     spellings: dict[str, str] = {}
     groups: dict[str, list[int]] = {}
     for line, cells, _ in rows:

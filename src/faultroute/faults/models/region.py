@@ -15,7 +15,7 @@ from faultroute.support.limits import check_table
 
 
 def build(network: Network, radius: int | None = None) -> Sampler:
-    """One region grows until it holds as many nodes as are to fail. With a `radius`, whole balls are counted instead."""
+    """One region grows to as many nodes as are to fail. With a `radius`, whole balls are counted instead."""
     wiring, node_count = (network.offsets, network.neighbors), network.node_count
 
     def draw_one(random: np.random.Generator, count: int, live_links: Mask, live_nodes: Mask) -> None:

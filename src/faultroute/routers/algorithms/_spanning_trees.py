@@ -109,10 +109,8 @@ def _trade(nursery: Nursery, tree: int, node: int, owners: Owners) -> bool:
     return False
 
 
-@kernel
 def grow_together(nursery: Nursery, root: int, owners: Owners) -> bool:
     """Let the trees take one node each in turn, and then trade for those they missed. Return whether all span."""
-    nursery, owners = borrowed(nursery), borrowed(owners)
     _clear(nursery, root, owners)
     tree_count, node_count = nursery.parents.shape
     missing, before = tree_count * (node_count - 1), -1
@@ -127,7 +125,7 @@ def grow_together(nursery: Nursery, root: int, owners: Owners) -> bool:
             for node in range(node_count):
                 if nursery.parents[tree, node] == _OUTSIDE:
                     missing -= _trade(nursery, tree, node, owners)
-    return missing == 0
+    return not missing
 
 
 def _augment(nursery: Nursery, taken: int, root: int, owners: Owners, flow: int) -> bool:
@@ -169,10 +167,8 @@ def _push(nursery: Nursery, start: int, node: int, flow: int) -> None:
         node = wide(nursery.neighbors[back])
 
 
-@kernel
 def grow_in_turn(nursery: Nursery, root: int, owners: Owners) -> None:
     """Give each tree only channels that leave every node enough disjoint paths to the root for the trees to come."""
-    nursery, owners = borrowed(nursery), borrowed(owners)
     _clear(nursery, root, owners)
     for tree in range(len(nursery.parents)):
         channel = _next_offer(nursery, tree, owners)
@@ -189,6 +185,7 @@ def grow_in_turn(nursery: Nursery, root: int, owners: Owners) -> None:
 @kernel
 def plant(nursery: Nursery, root: int, owners: Owners, shallowest: Owners) -> None:
     """Fill in the tree that owns each channel, and the tree in which each node is fewest hops from `root`."""
+    nursery, owners = borrowed(nursery), borrowed(owners)
     if not grow_together(nursery, root, owners):
         grow_in_turn(nursery, root, owners)
     queue, depths, least = nursery.queues[0], nursery.arrivals, nursery.frontier

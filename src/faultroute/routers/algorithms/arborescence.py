@@ -2,6 +2,7 @@
 
 The header holds a home tree. At a dead link on it, the message bounces onto the tree that owns the same link in the
 other direction. If there is none, or that tree meets a dead link too, the next tree becomes home.
+After Chiesa et al., "On the resiliency of static forwarding tables".
 """
 
 from typing import Any, NamedTuple

@@ -35,13 +35,14 @@ class Hunts:
     trial: Trial
     up_to: int
     seed: int
+    ambushes: bool = True
 
     def start(self) -> Callable[[int], Finding]:
         bench, up_to = Bench(self.trial), min(self.up_to, len(self.trial.parts))
 
         def hunt(number: int) -> Finding:
             random = np.random.default_rng([self.seed % 2**64, number])
-            return (_scatter if number % 2 else _ambush)(bench, up_to, random)
+            return (_ambush if self.ambushes and number % 2 == 0 else _scatter)(bench, up_to, random)
 
         return hunt
 

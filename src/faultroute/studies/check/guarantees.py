@@ -14,7 +14,8 @@ from faultroute.support.errors import RouterError
 
 _HUNTS_PER_SIZE = 4
 _BATCH_BYTES = 2**17
-_REFITS = 100
+_MESSAGES_PER_REFIT = 2**14
+"""What one call of a router's `refit` is taken to cost."""
 
 
 def inspect_claim(
@@ -22,12 +23,12 @@ def inspect_claim(
 ) -> Inspection:
     """Try `claim` under at most `most_faults` faults of each model, sharing out `max_messages` for the proofs."""
     network, proofs, hunted = subject.router.network, [], 0
-    set_budget = max_messages / len(models) / pair_count(network)
+    set_budget = max_messages / len(models) / (pair_count(network) + _MESSAGES_PER_REFIT * bool(subject.router.refit))
     for model in models:
         parts = Parts.load(network, model)
         trial = Trial(subject.router, parts, claim, _BATCH_BYTES)
         wanted = int(min(most_faults, len(parts)))
-        proved = affordable_size(len(parts), wanted, min(set_budget, _REFITS) if subject.router.refit else set_budget)
+        proved = affordable_size(len(parts), wanted, set_budget)
         found = exhaust(trial, proved)
         if not found.failure and proved < wanted:
             found = _hunt(trial, wanted, subject.seed)
@@ -49,7 +50,7 @@ def _hunt(trial: Trial, most_faults: int, seed: int) -> Finding:
     many = min(most_faults, max(len(trial.parts) * 2 // 3, few))
     found, numbers = Finding(), itertools.count()
     for size in (few, many):
-        hunt = Hunts(trial, size, seed).start()
+        hunt = Hunts(trial, size, seed, ambushes=trial.router.refit is None).start()
         for number in itertools.islice(numbers, _HUNTS_PER_SIZE):
             found = found.then(hunt(number))
             if found.failure:

@@ -133,7 +133,7 @@ class Horizon:
 
     def _problem(self, row: int, node: int, before: Mask, after: Mask, commands: list[str]) -> Inspection:
         labels, link_count = self._network.labels, self._network.link_count
-        [part] = np.flatnonzero(before != after)
+        [part] = np.flatnonzero(before != after).tolist()
         if part < link_count:
             culprit = "the link " + " – ".join(labels[end] for end in self._network.link_ends[part])
         else:

@@ -22,7 +22,7 @@ from faultroute.support.arrays import Floats, Mask, read_only
 _RATES = (0, 0.01, 0.03, 0.06, 0.1, 0.2, 0.3, 0.5)
 _SAMPLED_MESSAGES = 4096
 _SAMPLED_PARTS = 2**22
-_REFITS = 48
+_SAMPLED_REFITS = 24
 
 
 class Cases(NamedTuple):
@@ -73,7 +73,7 @@ class Subject:
     def sample(self) -> Cases:
         """Messages between live ends, with the fewest faults first."""
         network, random = self.router.network, self.random("sample")
-        most = _REFITS if self.router.refit else _SAMPLED_MESSAGES
+        most = _SAMPLED_REFITS if self.router.refit else _SAMPLED_MESSAGES
         count = max(min(_SAMPLED_PARTS // len(self.parts), most), len(_RATES))
         pairs = Pairs.drawn(network, random, count, 1)
         working = self.random_sets(random, np.sort(random.choice(_RATES, count)))

@@ -1,0 +1,116 @@
+import shlex
+from pathlib import Path
+
+import pytest
+
+from faultroute.studies.check import check
+from faultroute.support.errors import InputError, RouterError
+
+CHEATS = Path(__file__).with_name("cheats.py")
+
+
+def checked(cheat, network="hypercube:3"):
+    return check(network, f"{CHEATS}:{cheat}", max_messages=5e4)
+
+
+def replay(cli, command):
+    return cli(*shlex.split(command)[1:], "--json")
+
+
+def test_an_honest_router_passes_every_inspection():
+    result = checked("none")
+
+    assert result.holds
+    assert {each.claim: each.holds for each in result.inspections} == dict.fromkeys(
+        [
+            "contract",
+            "repeatable",
+            "interpreted",
+            "horizon",
+            "header_bits",
+            "survives_links",
+            "survives_nodes",
+            "loop_free",
+        ],
+        True,
+    )
+
+
+@pytest.mark.parametrize(
+    ("cheat", "claims"),
+    [
+        ("dead-port", ["contract"]),
+        ("missing-port", ["contract"]),
+        ("dead-port-when-cut-off", ["contract"]),
+        ("counts-messages", ["repeatable"]),
+        ("stale-state", ["repeatable"]),
+        ("overflow", ["interpreted"]),
+        ("peeks-ahead", ["horizon"]),
+        ("peeks-in-prepare", ["horizon"]),
+        ("peeks-in-launch", ["horizon"]),
+        ("peeks-behind", ["horizon"]),
+        ("peeks-for-summaries", ["rounds"]),
+        ("hides-header", ["header_bits"]),
+        ("gives-up-when-cornered", ["survives_links", "survives_nodes"]),
+        ("claims-shortest", ["max_detour"]),
+        ("bounces", ["survives_links", "survives_nodes", "loop_free"]),
+    ],
+)
+def test_each_cheat_is_caught_and_nothing_else_is_blamed(cheat, claims):
+    result = checked(cheat)
+
+    assert not result.holds
+    assert [problem.claim for problem in result.problems] == claims
+
+
+def test_a_guarantee_that_breaks_only_under_many_faults_is_caught_in_a_large_network():
+    problem = checked("gives-up-when-cornered", "hypercube:7").problems[0]
+
+    assert problem.claim == "survives_links"
+    assert problem.commands[0].count("--fail-link") == 6
+
+
+def test_the_command_for_a_dead_port_replays_the_error(cli):
+    [problem] = checked("dead-port").problems
+
+    run = replay(cli, *problem.commands)
+
+    assert (run.status, run.err.strip()) == (2, f"error: {problem.detail}")
+
+
+def test_the_commands_for_a_peek_differ_in_one_fault_and_in_their_paths(cli):
+    [problem] = checked("peeks-ahead").problems
+
+    [before], [after] = (replay(cli, command).json for command in problem.commands)
+
+    assert before["path"] != after["path"]
+    assert abs(problem.commands[0].count("--fail") - problem.commands[1].count("--fail")) == 1
+
+
+def test_a_horizon_that_covers_the_network_is_not_called_tested():
+    [horizon] = [each for each in checked("none", "path:2").inspections if each.claim == "horizon"]
+
+    assert horizon.holds is None
+
+
+def test_the_command_exits_with_1_for_a_problem(cli):
+    question = ["check", "hypercube:2", "-r"]
+    honest, cheat = (cli(*question, f"{CHEATS}:{name}", "--json") for name in ("none", "bounces"))
+    table = cli(*question, f"{CHEATS}:bounces")
+
+    assert (honest.status, honest.json["holds"], honest.json["problems"]) == (0, True, [])
+    assert (cheat.status, cheat.json["holds"], table.status) == (1, False, 1)
+    assert cheat.json["problems"][0]["commands"][0] in table.out
+
+
+def test_a_router_that_does_not_compile_is_bad_input():
+    def step(net, state, message, node, arrival):
+        return open("ports").read()  # noqa: PTH123
+
+    with pytest.raises(RouterError):
+        check("hypercube:3", step)
+
+
+def test_the_budget_must_be_positive():
+    with pytest.raises(InputError, match="positive"):
+        check("hypercube:3", "dfs", max_messages=0)

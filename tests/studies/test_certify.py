@@ -1,0 +1,192 @@
+import itertools
+import math
+import multiprocessing
+import shlex
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
+
+import networkx as nx
+import pytest
+
+import faultroute as fr
+from faultroute.studies.certify import certify
+from faultroute.studies.certify.exhausting import combination
+from faultroute.support.errors import InputError, RouterError
+
+CHEAT = Path(__file__).parent / "check/cheats.py"
+GROUPS = Path(__file__).parents[2] / "examples/risk_groups.csv"
+CORNERED = f"{CHEAT}:gives-up-when-cornered"
+
+
+def plain_dfs(graph, intact, source, target):
+    """Return the hops of a depth-first walk that tries the neighbors nearest to the target first."""
+    distance = nx.shortest_path_length(intact, target)
+    trail, seen, hops = [source], {source}, 0
+    while trail[-1] != target:
+        onward = [node for node in intact[trail[-1]] if graph.has_edge(trail[-1], node) and node not in seen]
+        onward.sort(key=lambda node: (distance[node], node ^ trail[-1]))
+        trail = [*trail, onward[0]] if onward else trail[:-1]
+        seen.add(trail[-1])
+        hops += 1
+    return hops
+
+
+@pytest.fixture(scope="module")
+def worst_stretches():
+    """The worst stretch of depth-first search on the 3-cube with 0, 1 and 2 dead links, by brute force."""
+    cube = nx.Graph((node, node ^ 1 << bit) for node in range(8) for bit in range(3))
+    damaged = [
+        [nx.restricted_view(cube, [], dead) for dead in itertools.combinations(cube.edges, size)] for size in range(3)
+    ]
+    return [
+        max(
+            plain_dfs(graph, cube, *ends) / nx.shortest_path_length(graph, *ends)
+            for graph in graphs
+            for ends in itertools.permutations(cube, 2)
+        )
+        for graphs in damaged
+    ]
+
+
+def test_a_proof_reports_the_worst_stretch_that_brute_force_finds(worst_stretches):
+    result = certify("hypercube:3", "dfs", up_to=2)
+
+    assert (result.holds, result.fault_sets, result.counterexample) == (True, 1 + 12 + 66, None)
+    assert result.worst_stretch == max(worst_stretches)
+
+
+def test_a_stretch_holds_at_its_bound_and_fails_just_below_with_the_fewest_faults(worst_stretches):
+    worst = max(worst_stretches)
+
+    example = certify("hypercube:3", "dfs", up_to=2, max_stretch=worst - 1e-9).counterexample
+
+    assert certify("hypercube:3", "dfs", up_to=2, max_stretch=worst).holds
+    assert (example.size, example.outcome) == (worst_stretches.index(worst), "delivered")
+    assert example.hops / example.shortest == worst
+
+
+@pytest.mark.parametrize(("faults", "population"), [("links", 12), ("nodes", 8), ("mixed", 20), ("region:1", 8)])
+def test_every_set_is_counted_once(faults, population):
+    assert certify("hypercube:3", "dfs", faults=faults, up_to=4).fault_sets == sum(
+        math.comb(population, size) for size in range(5)
+    )
+
+
+def test_more_faults_than_there_are_links_means_all_of_them():
+    assert certify("hypercube:3", "dfs", up_to=10**12).fault_sets == 2**12
+
+
+def test_ranks_list_every_combination_in_the_order_that_is_walked():
+    expected = sorted(itertools.combinations(range(7), 3), key=lambda chosen: chosen[::-1])
+
+    assert [tuple(combination(3, rank, 7)) for rank in range(35)] == expected
+
+
+def test_a_counterexample_is_counted_after_exactly_the_sets_before_it():
+    result = certify("hypercube:4", CORNERED, faults="nodes", up_to=4)
+    example = result.counterexample
+    nodes = example.faults.dead_nodes.nonzero()[0]
+
+    assert example.size == 3
+    assert result.fault_sets == sum(math.comb(16, size) for size in range(3)) + 1 + sum(
+        math.comb(node, place) for place, node in enumerate(nodes, 1)
+    )
+
+
+def test_the_answer_is_the_same_on_any_number_of_threads_and_on_an_executor():
+    def ask(**where):
+        return [certify("hypercube:4", "dfs", up_to=3, max_stretch=limit, **where) for limit in (4, None)]
+
+    with ThreadPoolExecutor(3) as executor:
+        assert ask(workers=1) == ask(workers=4) == ask(executor=executor)
+
+
+@pytest.mark.slow
+def test_a_users_router_and_groups_reach_other_processes():
+    question = {"faults": f"groups:file={GROUPS}", "up_to": 5}
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as executor:
+        assert certify("hypercube:4", CORNERED, executor=executor, **question) == certify(
+            "hypercube:4", CORNERED, **question
+        )
+
+
+@pytest.mark.slow
+def test_dask_gives_the_same_answer(cli):
+    from distributed import LocalCluster
+
+    question = ["certify", "hypercube:4", "-r", CORNERED, "--up-to", 3, "--json"]
+    with LocalCluster(n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address=None) as cluster:
+        assert cli(*question, "--dask", cluster.scheduler_address).json == cli(*question).json
+
+
+def test_routing_trees_survive_two_node_faults_and_not_three(cli):
+    question = ["certify", "debruijn:3,3", "-r", "routing-trees", "--faults", "nodes", "--json", "--up-to"]
+
+    proof, refutation = cli(*question, 2), cli(*question, 3)
+    example = refutation.json["counterexample"]
+    [replayed] = cli(*shlex.split(example["command"])[1:], "--json").json
+
+    assert (proof.status, proof.json["holds"], proof.json["fault_sets"]) == (0, True, 1 + 27 + 351)
+    assert (refutation.status, len(example["nodes"]), example["links"]) == (1, 3, [])
+    assert (replayed["outcome"], replayed["path"]) == (example["outcome"], example["path"])
+    assert replayed["outcome"] == "dropped"
+
+
+def test_the_printed_command_replays_from_a_file_with_awkward_names(cli, tmp_path):
+    file = tmp_path / "my net.dat"
+    file.write_text("it's,$HOME\n$HOME,-x\n-x,a b\na b,it's\n")
+
+    run = cli("certify", file, "-r", CORNERED, "--up-to", 1, "--format", "edgelist")
+
+    assert cli(*shlex.split(run.out.splitlines()[-1])[1:], "--json").json[0]["outcome"] == "dropped"
+
+
+def test_a_space_that_is_too_large_is_refused_before_the_router_is_even_loaded():
+    with pytest.raises(InputError, match=r"22,369,625,601 fault sets.*--search SECONDS.*--up-to 1"):
+        certify("hypercube:10", "no-such-router", up_to=3)
+    with pytest.raises(InputError, match="more than 1e"):
+        certify("hypercube:10", "dfs", up_to=5000)
+
+
+@pytest.mark.parametrize("faults", ["links", "nodes"])
+def test_a_search_corners_a_message_in_a_large_network_and_shrinks_to_what_is_needed(faults):
+    result = certify("hypercube:10", CORNERED, faults=faults, up_to=40, search=60)
+    example = result.counterexample
+
+    assert (result.holds, example.size, len(getattr(example, faults))) == (False, 9, 9)
+    assert (
+        fr.route("hypercube:10", example.source, example.target, CORNERED, faults=example.faults)[0].outcome
+        == "dropped"
+    )
+
+
+def test_a_search_never_claims_a_proof(cli):
+    question = ["certify", "hypercube:2", "-r", "dfs", "--up-to", 1, "--search", 0.05]
+
+    assert (cli(*question, "--json").json["holds"], cli(*question).status) == (None, 0)
+    assert "not a proof" in cli(*question).out
+
+
+def test_a_search_keeps_to_the_number_of_faults():
+    assert certify("hypercube:6", CORNERED, up_to=4, search=0.2).holds is None
+
+
+def test_a_broken_contract_is_an_error_with_its_replay():
+    with pytest.raises(RouterError, match=r"link is dead.*\n  faultroute route hypercube:3 .* --fail-link 000 001$"):
+        certify("hypercube:3", f"{CHEAT}:dead-port", up_to=2)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"up_to": -1},
+        {"max_stretch": 0.5},
+        {"max_stretch": math.nan},
+        {"search": 0},
+        {"workers": 0},
+        {"faults": "region"},
+    ],
+)
+def test_bad_options_are_refused(options):
+    with pytest.raises(InputError):
+        certify("hypercube:3", "dfs", **{"up_to": 1} | options)
