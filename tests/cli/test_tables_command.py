@@ -58,3 +58,13 @@ def test_every_way_to_name_a_drain_turns_a_ring_into_a_line(cli):
 
         assert result["delivered"] == 20
         assert result["mean_hops"] == (1.6 if drain[0] == "--drain" else 2)
+
+
+def test_the_file_for_ibsim_never_replaces_the_input(cli, tmp_path):
+    text = 'Switch 4 "a"\n[1] "b"[1]\n\nSwitch 4 "b"\n[1] "a"[1]\n'
+    (tmp_path / "fabric.net").write_text(text)
+
+    assert cli("tables", tmp_path / "fabric.net", "--out", tmp_path).status == 0
+
+    assert (tmp_path / "fabric.net").read_text() == text
+    assert "addressed-fabric.net" in names_in(tmp_path)

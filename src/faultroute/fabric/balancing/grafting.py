@@ -71,12 +71,15 @@ def graft_branches(graph: Graph, loads: Loads, tolls: Floats, target: int, exits
         flow = scratch.flows[node]
         if flow <= 0:
             continue
-        # Strain is convex, so only a route with a lower price can pay. Try the lowest.
-        choice, lowest = exits[node], scratch.costs[node]
+        # Strain is convex, so prices never understate a gain. Try only the most promising move.
+        choice = exits[node]
+        lowest = scratch.costs[graph.neighbors[choice]] - added_strain(graph, loads, choice, -flow) / flow
         for channel in range(graph.offsets[node], graph.offsets[node + 1]):
-            price = loads.prices[channel] + scratch.costs[graph.neighbors[channel]]
-            if price < lowest and channel != exits[node] and may_graft(graph, tolls, exits, node, channel):
-                choice, lowest = channel, price
+            onward = scratch.costs[graph.neighbors[channel]]
+            if onward + loads.prices[channel] < lowest and channel != exits[node]:
+                price = onward + added_strain(graph, loads, channel, flow) / flow
+                if price < lowest and may_graft(graph, tolls, exits, node, channel):
+                    choice, lowest = channel, price
         if choice == exits[node]:
             continue
         end = _junction(graph, exits, scratch.marks, node, choice)

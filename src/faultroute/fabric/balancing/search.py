@@ -28,10 +28,14 @@ _FINALISTS = 3
 _SAMPLED_DESTINATIONS = 24
 _PATIENCE = 4
 """A schedule ends early after this many passes that leave the peak where it was."""
+_USELESS_LANES = 3
+"""After this many new lanes that leave the peak where it was, no more are tried."""
+_RACE_STEPS = 3
+"""For progress reports, the race takes as long as this many lanes."""
 _HOPELESS = 3
 """An order whose first trees have this many times the best peak leaves the race at once."""
 _LARGE_PASS = 15_000_000
-"""Past this much work in a pass, fewer roots are tried, and a new lane gets down to half the passes."""
+"""Past this much work in a pass, fewer roots are tried, and a new lane gets down to a third of the passes."""
 _CHANNELS_PER_NODE = 40
 """A node's trip through the heap takes as long as looking at this many channels."""
 
@@ -52,14 +56,18 @@ class Search:
         self.roots = leaves if len(leaves) else in_service
 
     def run(self, lanes: int, progress: Progress) -> None:
-        steps = lanes + 3
-        layout = self._race(lambda done, total: progress(3 * done / total, steps))
+        steps = lanes + _RACE_STEPS
+        layout = self._race(lambda done, total: progress(_RACE_STEPS * done / total, steps))
         self._descend(layout, _REFINING)
+        peaks = []
         for lane in range(1, lanes):
-            progress(3 + lane, steps)
+            progress(_RACE_STEPS + lane, steps)
+            peaks.append(self.score[0])
+            if peaks.count(self.score[0]) > _USELESS_LANES:
+                return
             layout.tolls = np.vstack([layout.tolls, self._most_helpful_tolls(layout)])
             self._pass(layout, _NEW_LANE[0], np.full(self.count, lane))
-            self._descend(layout, _NEW_LANE, max(self.thrift, 0.5))
+            self._descend(layout, _NEW_LANE, max(self.thrift, 1 / 3))
 
     def route_aside(self, others: Destinations, lanes: Integers) -> Routes:
         """Route destinations that get none of the traffic, in the given lanes, balanced among themselves."""

@@ -31,7 +31,8 @@ def write_deployment(
     if result.lanes > 1:
         texts |= {_POLICY_FILE: format_qos_policy(result.tables), _OPTIONS_FILE: format_qos_options(result.lanes)}
     if simulated is not None:
-        texts[_FABRIC_FILE] = ibsim.write(surviving_fabric(simulated))
+        may_be_input = simulated.network.name == _FABRIC_FILE and (folder / _FABRIC_FILE).exists()
+        texts[f"addressed-{_FABRIC_FILE}" if may_be_input else _FABRIC_FILE] = ibsim.write(surviving_fabric(simulated))
     if interim is not None:
         make_folder((folder / _INTERIM_FILE).parent)
         texts[_INTERIM_FILE] = format_tables(interim)
