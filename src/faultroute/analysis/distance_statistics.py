@@ -17,11 +17,12 @@ from faultroute.graph.network import Network
 from faultroute.support.arrays import Indices, Integers, Mask
 from faultroute.support.compiling import kernel
 from faultroute.support.errors import InputError
+from faultroute.support.intrinsics import popcount
 from faultroute.support.progress import Progress, silent
 
 _WORDS = 8
 SOURCES_PER_BATCH = 64 * _WORDS
-_SECONDS_PER_CHANNEL = 5e-9
+_SECONDS_PER_CHANNEL = 1.5e-8
 
 SourceSets = NDArray[np.uint64]
 """``sets[node]`` holds one bit for each source of a batch."""
@@ -156,14 +157,6 @@ def _take_nearby(
     return size
 
 
-def _bit_count(word: np.uint64) -> np.int64:
-    """LLVM turns this into one instruction."""
-    word -= (word >> np.uint64(1)) & np.uint64(0x5555555555555555)
-    word = (word & np.uint64(0x3333333333333333)) + ((word >> np.uint64(2)) & np.uint64(0x3333333333333333))
-    word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-    return np.int64((word * np.uint64(0x0101010101010101)) >> np.uint64(56))
-
-
 @kernel
 def _count_pairs(
     offsets: Indices,
@@ -181,14 +174,14 @@ def _count_pairs(
     for hops in range(len(histogram) + 1):
         active_count = 0
         for position in range(touched_count):
-            node = touched[position]
+            node = np.uintp(touched[position])  # Unsigned indices need no test for a negative one.
             is_touched[node] = False
-            arrivals = np.int64(0)
+            arrivals = 0
             for word in range(_WORDS):
                 fresh = arriving[node, word] & ~seen[node, word]
                 seen[node, word] |= fresh
                 frontier[node, word], arriving[node, word] = fresh, 0
-                arrivals += _bit_count(fresh)
+                arrivals += popcount(fresh)
             if arrivals:
                 histogram[hops] += arrivals * source_weight * receivers[node]
                 active[active_count] = node
@@ -197,9 +190,9 @@ def _count_pairs(
             return
         touched_count = 0
         for position in range(active_count):
-            node = active[position]
-            for channel in range(offsets[node], offsets[node + 1]):
-                neighbor = neighbors[channel]
+            node = np.uintp(active[position])
+            for channel in range(offsets[node], offsets[active[position] + 1]):
+                neighbor = np.uintp(neighbors[np.uintp(channel)])
                 for word in range(_WORDS):
                     arriving[neighbor, word] |= frontier[node, word]
                 if not is_touched[neighbor]:
