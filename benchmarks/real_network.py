@@ -1,6 +1,7 @@
 """shortest, stale and greedy on Cogentco, beside the scripts that one would write with NetworkX and igraph."""
 
 import random
+import statistics
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -36,12 +37,9 @@ def run() -> None:
 
         compare(f"{name} script, per reachable message", ours, peer, rounds=3)
         for router in ROUTERS[1:]:
-            our_delivery = (
-                sum(point.delivery for point in points if point.router == router) / len(points) * len(ROUTERS)
-            )
-            print(
-                f"    mean delivery of {router}: ours {our_delivery:.3f}, peer {totals[router] / totals['reachable']:.3f}"
-            )
+            our_delivery = statistics.mean(point.delivery for point in points if point.router == router)
+            peer_delivery = totals[router] / totals["reachable"]
+            print(f"    mean delivery of {router}: ours {our_delivery:.3f}, peer {peer_delivery:.3f}")
 
 
 def networkx_script(path: Path) -> Callable[[float], Counter[str]]:

@@ -81,7 +81,8 @@ def test_bash_completes_commands_flags_and_choices(cli, program, tmp_path, monke
     assert cli("--install-completion", "--shell", "bash", "--output", tmp_path / "complete.bash").status == 0
     script = f"""
         source {tmp_path}/complete.bash
-        COMP_LINE="faultroute {words}"; COMP_POINT=${{#COMP_LINE}}; COMP_WORDS=($COMP_LINE); COMP_CWORD={len(words.split())}
+        COMP_LINE="faultroute {words}"; COMP_POINT=${{#COMP_LINE}}
+        COMP_WORDS=($COMP_LINE); COMP_CWORD={len(words.split())}
         $(complete -p faultroute | sed -E 's/.*-F ([^ ]+).*/\\1/')
         echo "${{COMPREPLY[@]}}"
     """
