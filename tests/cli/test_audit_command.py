@@ -22,7 +22,9 @@ def test_a_credit_loop_exits_1_and_is_printed_with_its_routes(cli):
 def test_a_second_lane_breaks_the_credit_loop(cli, tmp_path):
     (tmp_path / "lanes.csv").write_text("lid,lane\n1,1\n")
 
-    assert cli("audit", FABRIC, "--tables", LOOPING, "--lanes", tmp_path / "lanes.csv").status == 0
+    run = cli("audit", FABRIC, "--tables", LOOPING, "--lanes", tmp_path / "lanes.csv", "--json")
+
+    assert (run.status, run.json["lanes_checked"]) == (0, 2)
 
 
 def test_a_fault_loses_pairs_under_unchanged_tables_but_not_after_rerouting(cli):

@@ -46,14 +46,13 @@ def test_the_cycle_is_a_shortest_one_and_each_route_makes_its_step(seed, count):
         assert (wait[:2], following[:2]) in itertools.pairwise(walks[wait.source])
 
 
-def test_halves_of_a_cycle_close_it_once_merged_and_reset_forgets_them():
-    first, second = Dependencies(TORUS), Dependencies(TORUS)
-    add(first, [[(0, 1), (TORUS.reverse[0], 1)]])
-    add(second, [[(TORUS.reverse[0], 1), (0, 1)]])
-    assert not first.has_cycle()
+def test_halves_of_a_cycle_close_it_together_and_reset_forgets_them():
+    dependencies = Dependencies(TORUS)
+    add(dependencies, [[(0, 1), (TORUS.reverse[0], 1)]])
+    assert not dependencies.has_cycle()
 
-    first.merge(second)
-    assert first.has_cycle()
+    add(dependencies, [[(TORUS.reverse[0], 1), (0, 1)]])
+    assert dependencies.has_cycle()
 
-    first.reset()
-    assert not first.has_cycle()
+    dependencies.reset()
+    assert not dependencies.has_cycle()

@@ -16,8 +16,8 @@ FABRIC = load_network(RING / "ring5.ibnetdiscover")
 def entries(traffic):
     return {
         (source, target): amount
-        for chunk in traffic.chunks(7)
-        for source, target, amount in zip(*(column.tolist() for column in chunk), strict=True)
+        for start in range(0, traffic.pair_count, 7)
+        for source, target, amount in zip(*(column.tolist() for column in traffic.pairs(start, start + 7)), strict=True)
     }
 
 
@@ -55,7 +55,7 @@ def test_the_demand_on_a_target_adds_up_its_pairs_by_node(spec):
     for (source, target), amount in entries(traffic).items():
         expected[target, network.endpoint_nodes[source]] += amount
 
-    assert [traffic.demand_on(target).tolist() for target in range(7)] == expected.tolist()
+    assert traffic.inflow(np.arange(7)).amounts.tolist() == expected.tolist()
 
 
 @pytest.mark.parametrize(

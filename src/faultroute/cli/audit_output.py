@@ -52,7 +52,7 @@ def _figures(state: "Audit") -> dict[str, Any]:
         "lower bound": state.lower_bound,
         "throughput": state.throughput,
     }
-    return figures | ({"deadlock-free": state.deadlock_free} if has_tables else {})
+    return figures | ({"lanes": state.lanes_checked, "deadlock-free": state.deadlock_free} if has_tables else {})
 
 
 def _print_weakest_leaves(states: Sequence["Audit"]) -> None:

@@ -99,10 +99,6 @@ class Dependencies:
         starts = np.arange(0, 2 * len(held) + 1, 2)
         self.add_walks(np.column_stack([held, wanted]).ravel(), np.repeat(lanes, 2), starts, sources, targets)
 
-    def merge(self, other: "Dependencies") -> None:
-        """Add everything that `other` holds."""
-        self._add_arcs(other._arcs[:, : other._count])
-
     def has_cycle(self) -> bool:
         return cycles.has_cycle(self._arcs[_HELD, : self._count], self._arcs[_WANTED, : self._count])
 
@@ -115,16 +111,13 @@ class Dependencies:
             for held, _, source, target in self._arcs[:, cycle].T.tolist()
         )
 
-    def _add_arcs(self, arcs: Integers) -> None:
-        lanes, channels = np.divmod(arcs[[_HELD, _WANTED]].T.ravel(), max(len(self._network.neighbors), 1))
-        self.add_walks(channels, lanes, np.arange(0, len(channels) + 1, 2), arcs[_SOURCE], arcs[_TARGET])
-
     def _grow(self) -> None:
         known = self._arcs[:, : self._count]
         self._arcs = np.empty((4, 2 * len(self._slots)), np.int64)
         self._slots = np.empty(4 * len(self._slots), np.int32)
         self.reset()
-        self._add_arcs(known)
+        starts, ends = np.arange(0, 2 * known.shape[1] + 1, 2), known[_SOURCE:].copy()
+        _, self._count = _insert(known[:_SOURCE].T.ravel(), starts, ends, 0, self._arcs, 0, self._slots)
 
 
 @kernel

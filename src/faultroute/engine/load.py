@@ -11,7 +11,7 @@ from faultroute.graph.faults import Faults
 from faultroute.graph.traffic import Traffic
 from faultroute.support.arrays import Floats, Indices, Integers
 
-_ROUNDING = 1e-9
+_TRUSTED_DECIMALS = 4
 
 
 class Flows(NamedTuple):
@@ -56,7 +56,7 @@ def lower_bound(faults: Faults, flows: Flows, shortest_hops: float, *, whole: bo
     degrees = live_degrees(faults)
     busiest_switch = (np.maximum(flows.leaving, flows.arriving) / degrees.clip(min=1)).max()
     bound = float(max(shortest_hops / max(degrees.sum(), 1), busiest_switch))
-    return math.ceil(bound * (1 - _ROUNDING)) if whole else bound
+    return math.ceil(round(bound, _TRUSTED_DECIMALS)) if whole else bound
 
 
 def throughput(traffic: Traffic, flows: Flows, loads: Floats) -> float | None:

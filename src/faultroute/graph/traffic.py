@@ -1,6 +1,5 @@
 """Who sends how much to whom."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -90,16 +89,16 @@ class Traffic:
         """Whether some pair sends other than one unit, so that a load is not a count of routes."""
         return self.listed is not None and bool((self.listed.amounts != 1).any())
 
+    @cached_property
+    def is_whole(self) -> bool:
+        """Whether every amount is a whole number, and so the load of routes that are not split."""
+        return self.listed is None or not (self.listed.amounts % 1).any()
+
     def unweighted(self) -> "Traffic":
         """Return the same pairs with one unit each."""
         if self.listed is None or not self.is_weighted:
             return self
         return Traffic(self.network, self.name, self.listed._replace(amounts=np.ones(self.pair_count)))
-
-    def chunks(self, size: int) -> Iterator[PairList]:
-        """Yield every pair once, `size` at a time, sorted by target."""
-        for start in range(0, self.pair_count, size):
-            yield self.pairs(start, start + size)
 
     def pairs(self, start: int, stop: int) -> PairList:
         """Return a slice of the pairs, which are sorted by target."""
@@ -109,11 +108,6 @@ class Traffic:
         positions = np.arange(start, min(stop, self.pair_count))
         targets, others = (part.astype(np.int32) for part in np.divmod(positions, self.endpoint_count - 1))
         return PairList(others + (others >= targets), targets, np.ones(len(targets)))
-
-    def demand_on(self, target: int) -> Floats:
-        """Return the amount that enters at each node, bound for the endpoint `target`."""
-        amounts: Floats = self.inflow(np.array([target])).amounts[0]
-        return amounts
 
     def inflow(self, targets: Indices) -> Inflow:
         """Return what enters at each node, bound for each of the endpoints `targets`."""

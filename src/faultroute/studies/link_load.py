@@ -59,7 +59,7 @@ def link_load(
     faults: Faults, traffic: Traffic, flows: Flows, loads: Floats, shortest_hops: float, *, split: bool = False
 ) -> LinkLoad:
     """Sum up `loads`. `shortest_hops` is their total under shortest paths, and `split` says that routes divide."""
-    whole = not (split or traffic.is_weighted)
+    whole = traffic.is_whole and not split
     number = int if whole else float
     levels = np.round(loads / (loads.max(initial=0) or 1), _DECIMALS)  # Equal loads stay in the order of their ports.
     hottest = [channel for channel in np.argsort(-levels, kind="stable")[:HOTTEST_KEPT] if loads[channel] > 0]
