@@ -1,5 +1,7 @@
 """The network itself: wires, plain or colored by load; nodes; faults; text; and the mesh partition behind them."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.colors import Normalize
 from matplotlib.patches import FancyBboxPatch
@@ -36,7 +38,9 @@ def draw_load(canvas: Canvas, faults: Faults, load: LinkLoad) -> None:
     live = np.flatnonzero(layout.wires.cable_counts(faults.live_links))
     hottest_last = live[np.argsort(peaks[live], kind="stable")]
     scale = Normalize(*layout.wires.load_range(peaks, faults))
-    widths = canvas.pen * inks.wire_opacity(layout) ** 0.7 * (0.9 + 2.4 * scale(peaks[hottest_last]) ** 2)
+    widths = (
+        canvas.pen * canvas.boldness * inks.wire_opacity(layout) ** 0.7 * (1.1 + 2.4 * scale(peaks[hottest_last]) ** 2)
+    )
     strokes = [layout.strokes[wire] for wire in hottest_last]
     lines = canvas.lines(strokes, "load", array=peaks[hottest_last], cmap=inks.LOAD, norm=scale, lw=widths, zorder=2)
     bar = canvas.axes.figure.colorbar(lines, ax=canvas.axes, shrink=0.6, aspect=30, fraction=0.04, pad=0.02)
@@ -60,7 +64,12 @@ def draw_dead_wires(canvas: Canvas, faults: Faults) -> None:
     canvas.lines(cut, "failed-links", color=inks.FAULT, alpha=opacity if many else 1, lw=0.8, ls=_DASHES, zorder=3)
     canvas.lines(thinned, "thinned-links", color=inks.FAULT, lw=0.8 * pen, zorder=3)
     if cut:
-        cross = {"color": inks.FAULT, "marker": "" if many else "x", "markersize": 2 + 3 * pen, "mew": 0.5 + pen}
+        cross: dict[str, Any] = {
+            "color": inks.FAULT,
+            "marker": "" if many else "x",
+            "markersize": 2 + 3 * pen,
+            "mew": 0.5 + pen,
+        }
         middles = np.array([point_along(stroke, 0.5) for strokes in cut for stroke in strokes])
         canvas.axes.plot(*middles.T, linestyle="none", zorder=3, **cross)
         canvas.explain("failed link", linestyle=_DASHES, linewidth=0.9, **cross)
@@ -98,6 +107,11 @@ def draw_text(canvas: Canvas, faults: Faults) -> None:
 def draw_partition(canvas: Canvas, partition: Partition) -> None:
     for mesh in range(len(partition.shapes)):
         low, high = canvas.layout.points[partition.meshes == mesh][[0, -1]]
-        shape = {"boxstyle": "round,pad=0.48,rounding_size=0.3", "fc": inks.MESH, "ec": inks.MESH_RIM, "lw": 0.6}
+        shape: dict[str, Any] = {
+            "boxstyle": "round,pad=0.48,rounding_size=0.3",
+            "fc": inks.MESH,
+            "ec": inks.MESH_RIM,
+            "lw": 0.6,
+        }
         canvas.axes.add_patch(FancyBboxPatch(low, *(high - low), zorder=1, gid=f"mesh-{mesh}", **shape))
     canvas.explain(f"mesh at depth {partition.depth}", marker="s", markersize=9, mfc=inks.MESH, mec=inks.MESH_RIM)

@@ -79,12 +79,13 @@ class Canvas:
         self.axes.add_collection(discs, autolim=False)
 
     def text(self, x: float, y: float, text: str, **style: Any) -> None:
-        usual = {"fontsize": FONT_SIZE, "color": TEXT, "ha": "center", "va": "center", "zorder": 9, "in_layout": False}
-        self.axes.text(x, y, literal(text), **(usual | style))
+        style = {"fontsize": FONT_SIZE, "color": TEXT, **style}
+        self.axes.text(x, y, literal(text), ha="center", va="center", zorder=9, in_layout=False, **style)
 
     def explain(self, meaning: str, **style: Any) -> None:
         """Add an entry to the legend."""
-        self.legend.append(Line2D([], [], label=literal(meaning), **({"linestyle": "none"} | style)))
+        style.setdefault("linestyle", "none")
+        self.legend.append(Line2D([], [], label=literal(meaning), **style))
 
 
 def open_canvas(layout: Layout, faults: Faults, notable: Sequence[int], axes: Axes | None) -> Canvas:
@@ -97,7 +98,11 @@ def open_canvas(layout: Layout, faults: Faults, notable: Sequence[int], axes: Ax
     if axes is None:
         width, height = (bounds[1] - bounds[0]) * scale / _POINTS_PER_INCH
         axes = Picture((max(width + 0.2, _LEAST_WIDTH_INCHES), height + 0.5), layout="constrained").subplots()
-    axes.set(xlim=bounds[:, 0], ylim=bounds[:, 1], aspect="equal")
+    # The limits give way rather than the box, or constrained layout could push the title off the page.
+    axes.update_datalim(bounds)
+    axes.margins(0)
+    axes.set_aspect("equal", adjustable="datalim")
+    axes.autoscale()
     axes.set_axis_off()
     return Canvas(axes, layout, lettering, scale)
 
@@ -109,7 +114,7 @@ def _scale(sides: Floats, axes: Axes | None) -> float:
         return float(min(inches * _POINTS_PER_INCH / sides))
 
     if axes is not None:
-        return fitting(axes.get_window_extent().size / axes.figure.dpi)
+        return fitting(np.array(axes.get_window_extent().size) / axes.figure.dpi)
     return min(max(fitting(_PAGE_INCHES), _TIGHT_SCALE), fitting(_POSTER_INCHES), _AMPLE_SCALE)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from os import PathLike
-from typing import cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -74,7 +73,7 @@ def draw(
     )
     legend_rows = _add_legend(canvas) if legend and canvas.legend else 0
 
-    figure = cast(Figure, canvas.axes.figure.figure)
+    figure = canvas.axes.figure.figure  # The whole figure, even if the axes are in a subfigure.
     if axes is None:
         margins = _COLOR_BAR_INCHES * (load is not None), _LEGEND_ROW_INCHES * legend_rows
         figure.set_size_inches(*figure.get_size_inches() + canvas.boldness * np.array(margins))

@@ -12,11 +12,10 @@ WIRE = "#7B8794"
 SWITCH = "#FFFFFF"
 SWITCH_WITH_HOSTS = "#DDE6EE"
 FAULT = "#000000"
-CYCLE = "#D55E00"
 MESH = "#F3EBD3"
 MESH_RIM = "#C9B984"
 
-LOAD = ListedColormap(colormaps["magma_r"](np.linspace(0.08, 0.8, 256)))
+LOAD = ListedColormap(colormaps["magma_r"](np.linspace(0.13, 0.82, 256)))
 """It darkens steadily, so it reads in gray too, and stops short of the black that faults have."""
 
 ROUTE_COLORS = [color for color in COLORS if color != FAULT]

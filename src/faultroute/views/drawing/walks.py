@@ -1,6 +1,7 @@
 """Routes and a deadlock cycle, as arrows along the wires."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.collections import PolyCollection
@@ -22,8 +23,9 @@ def draw_walks(canvas: Canvas, routes: Sequence[Route], cycle: Sequence[Hop]) ->
     walks = [*(route.channels for route in routes), [step.channel for step in cycle]]
     *route_hops, cycle_hops = trails(canvas.layout, walks, gap=1.9 * width / canvas.scale)
     if cycle:
-        _draw_hops(canvas, cycle_hops, "cycle", inks.CYCLE, 1.5 * width, "-")
-        canvas.explain(f"deadlock cycle of {len(cycle)} cables", color=inks.CYCLE, linestyle="-", linewidth=1.5 * width)
+        color = inks.route_color(max(len(routes), 1))
+        _draw_hops(canvas, cycle_hops, "cycle", color, 1.5 * width, "-")
+        canvas.explain(f"deadlock cycle of {len(cycle)} cables", color=color, linestyle="-", linewidth=1.5 * width)
     for position, (route, hops) in enumerate(zip(routes, route_hops, strict=True)):
         color, dashes = inks.route_color(position), _DASHES[position % len(_DASHES)]
         _draw_hops(canvas, hops, f"route-{position}", color, width, dashes)
@@ -52,7 +54,7 @@ def _mark_ends(canvas: Canvas, routes: Sequence[Route]) -> None:
     """Ring the source and box the target. Where a message came to grief gets a diamond in its router's color."""
     points = canvas.layout.points
     size = max(2 * canvas.lettering.radius * canvas.scale, 5) + 5
-    outline = {"linestyle": "none", "mfc": "none", "mew": 1.6, "zorder": 7, "clip_on": False}
+    outline: dict[str, Any] = {"linestyle": "none", "mfc": "none", "mew": 1.6, "zorder": 7, "clip_on": False}
     failed = [(position, route) for position, route in enumerate(routes) if route.nodes[-1] != route.target]
     for meaning, marker, nodes in (
         ("source", "o", {route.nodes[0] for route in routes}),

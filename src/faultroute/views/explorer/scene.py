@@ -111,6 +111,7 @@ class Scene:
             "inside_size": text.inside_size / question.scale,
             "labels": [asdict(label) for label in (*text.names, *text.counts.values())],
             "bounds": text.bounds.tolist(),
+            "counted": list(text.counts),
             "shows_hosts": text.shows_hosts,
             "usual_cables": text.usual_cables,
         }

@@ -19,6 +19,7 @@ MAX_NODES_DRAWN = 4_096
 MAX_LINKS_DRAWN = 50_000
 
 _DENSE = 0.25
+_LEAST_DENSE_DEGREE = 4
 
 
 def check_drawable(network: Network) -> None:
@@ -60,5 +61,6 @@ def _from_wiring_alone(wires: Wires) -> Layout:
     network = wires.network
     if network.hosts and looks_tiered(wires, levels := levels_from_hosts(wires)):
         return tier_layout(wires, levels)
-    dense = network.node_count <= len(wires) / 2 and len(wires) > _DENSE * network.node_count**2 / 2
+    mean_degree = 2 * len(wires) / network.node_count
+    dense = mean_degree >= max(_LEAST_DENSE_DEGREE, _DENSE * network.node_count)  # Forces would make a ball of it.
     return ring_layout(wires) if dense else force_layout(wires)

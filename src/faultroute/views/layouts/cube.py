@@ -7,7 +7,7 @@ from faultroute.support.arrays import Floats
 from faultroute.views.layouts.curves import steered
 from faultroute.views.layouts.layout import Layout, Wires
 
-_SOLID = [(2.3, 0.0), (0.0, 2.3), (1.15, 0.95)]
+_SOLID = [(2.3, 0.0), (0.0, 2.3), (1.1, 0.75)]
 _FIRST_REPEATS = np.array([(5.2, 0.0), (0.0, 5.0)])
 _SPARSEST = 16
 _CROWDED_BOW = 0.08

@@ -93,6 +93,16 @@ class Layout:
         return np.array([inked.min(axis=0) - 0.5, inked.max(axis=0) + 0.5])
 
     @cached_property
+    def departures(self) -> list[Floats]:
+        """The directions, as unit vectors, in which wires leave each node."""
+        moves: list[list[Floats]] = [[] for _ in self.points]
+        for (lower, higher), strokes in zip(self.wires.ends, self.strokes, strict=True):
+            moves[lower].append(strokes[0][1] - strokes[0][0])
+            moves[higher].append(strokes[-1][-2] - strokes[-1][-1])
+        vectors = (np.reshape(each, (-1, 2)) for each in moves)
+        return [each / np.hypot(*each.T)[:, None] for each in vectors]
+
+    @cached_property
     def host_counts(self) -> Integers:
         """The hosts that send, folded into each node."""
         hosts = self.network.hosts

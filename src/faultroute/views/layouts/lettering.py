@@ -23,8 +23,9 @@ _DOT_RADIUS = 0.22
 _FEW_COUNTS = 12
 _MOST_COUNTS = 400
 _SHARES_ALONG = (0.5, 0.35, 0.65, 0.2, 0.8, 0.12, 0.88)
-_SIDES = np.array([(1, 0), (-1, 0), (0, 1), (0, -1)])
-_CORNERS = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1)])
+_SIDES = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)])
+_SAME_WAY = 0.8
+"""The cosine past which a wire is in a label's way."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +60,9 @@ def letter(layout: Layout, faults: Faults, scale: float, size: float, notable: I
     sheet = Sheet(layout.points, radius, size / scale)
     if not terse:
         hubs_first = np.argsort(-layout.network.degrees, kind="stable").tolist()
-        placed = _place_names(layout, sheet, names, [*notable, *hubs_first], np.vstack([_SIDES, _CORNERS]))
-    else:  # Such names follow a rule, so a few are enough. Corners keep them off a grid's links.
-        placed = _place_names(layout, sheet, names, () if legible else notable, np.vstack([_CORNERS, _SIDES]))
+        placed = _place_names(layout, sheet, names, [*notable, *hubs_first])
+    else:  # Such names follow a rule, so a few are enough.
+        placed = _place_names(layout, sheet, names, () if legible else notable)
     usual, counts = _place_counts(layout, sheet, faults)
     return Lettering(
         radius=radius,
@@ -75,18 +76,26 @@ def letter(layout: Layout, faults: Faults, scale: float, size: float, notable: I
     )
 
 
-def _place_names(layout: Layout, sheet: Sheet, names: list[str], nodes: Iterable[int], around: Floats) -> list[Label]:
+def _place_names(layout: Layout, sheet: Sheet, names: list[str], nodes: Iterable[int]) -> list[Label]:
     upright = _in_tight_row(layout, sheet, names)
     placed = (
         sheet.place_beside(
             names[node],
             layout.points[node],
-            around if layout.label_sides is None else np.array([(0, layout.label_sides[node])]),
+            _sides_for(layout, node),
             upright=bool(upright[node]),
         )
         for node in dict.fromkeys(nodes)
     )
     return [label for label in placed if label]
+
+
+def _sides_for(layout: Layout, node: int) -> Floats:
+    """List where a node's name may go; first, the sides by which none of its wires leaves."""
+    if layout.label_sides is not None:
+        return np.array([(0, layout.label_sides[node])])
+    cosines = layout.departures[node] @ _SIDES.T / np.hypot(*_SIDES.T)
+    return np.asarray(_SIDES[np.argsort(cosines.max(axis=0, initial=_SAME_WAY), kind="stable")])
 
 
 def _in_tight_row(layout: Layout, sheet: Sheet, names: list[str]) -> Mask:

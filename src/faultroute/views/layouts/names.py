@@ -39,7 +39,9 @@ def short_names(labels: Sequence[str]) -> list[str]:
 
 
 def _shared_start(words: list[list[str]]) -> int:
-    return sum(1 for _ in takewhile(lambda column: len(set(column)) == 1, zip(*words, strict=False)))
+    """Count the words and marks that all start with, unless they are only marks."""
+    shared = list(takewhile(lambda column: len(set(column)) == 1, zip(*words, strict=False)))
+    return len(shared) if any(column[0].isalnum() for column in shared) else 0
 
 
 def notable_nodes(faults: Faults, routes: Sequence[Route], cables: Sequence[Hop] = ()) -> list[int]:

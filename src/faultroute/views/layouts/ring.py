@@ -6,7 +6,8 @@ from faultroute.support.arrays import Indices
 from faultroute.views.layouts.curves import bowed, to_the_left
 from faultroute.views.layouts.layout import Layout, Wires
 
-_GAP = 1.0
+_STEP = 1.25
+_GAP = 0.8
 _ARCH = 0.42
 _SAG = 0.35
 
@@ -19,7 +20,7 @@ def ring_layout(wires: Wires, groups: Indices | None = None) -> Layout:
     places = np.argsort(np.argsort(ranks, kind="stable")) + gap * ranks
     circumference = places.max() + 1 + gap
     angles = 2 * np.pi * (places - places[ranks == 0].mean()) / circumference
-    radius = max(circumference / (2 * np.pi), 1.5)
+    radius = _STEP * max(circumference / (2 * np.pi), 1.2)
     points = radius * np.column_stack([np.sin(angles), np.cos(angles)])
 
     first, second = points[wires.ends.T]

@@ -35,7 +35,7 @@ class Sheet:
 
     def half_size(self, text: str, *, upright: bool = False) -> Floats:
         half = np.array([text_width(text) + _MARGIN, _LINE_HEIGHT]) * self._font_size / 2
-        return half[::-1] if upright else half
+        return np.array(half[::-1] if upright else half)
 
     def place_beside(self, text: str, point: Floats, sides: Floats, *, upright: bool) -> Label | None:
         """Put `text` on the first free one of a node's `sides`, such as (1, 0) for right and (1, 1) for upper right."""

@@ -24,7 +24,7 @@ def levels_from_hosts(wires: Wires) -> Indices:
     network = wires.network
     hosts = np.bincount(network.endpoint_nodes, minlength=network.node_count)
     near, far = network.channel_nodes, network.neighbors
-    outnumbered = np.bincount(near, hosts[far] > 2 * hosts[near], network.node_count) > network.degrees / 2
+    outnumbered = np.bincount(near, hosts[far] > 2 * hosts[near], network.node_count) >= network.degrees / 2
     leaves = np.flatnonzero((hosts > 0) & ~(outnumbered & (network.degrees > 2 * hosts)))
     hops = dijkstra(wires.matrix(), directed=False, indices=leaves, min_only=True)
     return np.where(np.isfinite(hops), hops, 0).astype(np.int32)
@@ -63,7 +63,7 @@ def tier_layout(wires: Wires, levels: Indices) -> Layout:
 
 def _places(parts: Integers) -> Floats:
     """Space a row's nodes one unit apart, and a little more between parts."""
-    return np.arange(len(parts)) + _POD_GAP * np.cumsum(np.diff(parts, prepend=parts[:1]) != 0)
+    return np.cumsum(1 + _POD_GAP * (np.diff(parts, prepend=parts[:1]) != 0), dtype=np.float64) - 1
 
 
 def _parts(wires: Wires, kept: Mask) -> Integers:

@@ -18,13 +18,17 @@ def trails(layout: Layout, walks: Sequence[Sequence[int]], gap: float) -> list[l
     channel_wires = layout.wires.link_wires[network.channel_links]
     uses = Counter(channel_wires[channel] for walk in walks for channel in walk)
     drawn: Counter[int] = Counter()
+    sides: dict[int, int] = {}
 
     def hop(channel: int) -> Strokes:
         wire = channel_wires[channel]
         shift = (drawn[wire] - (uses[wire] - 1) / 2) * gap * min(1, _MOST_ABREAST / uses[wire])
         drawn[wire] += 1
-        strokes = [_shifted(stroke, shift) for stroke in layout.strokes[wire]]
         forward = network.channel_nodes[channel] == layout.wires.ends[wire, 0]
+        # Sides are counted as the wire's first hop sees them, so walks that run together keep their order.
+        strokes = [
+            _shifted(stroke, sides.setdefault(wire, 1 if forward else -1) * shift) for stroke in layout.strokes[wire]
+        ]
         return strokes if forward else [stroke[::-1] for stroke in reversed(strokes)]
 
     return [[hop(channel) for channel in walk] for walk in walks]

@@ -55,8 +55,10 @@ async function showRoutes() {
 }
 
 async function showLettering() {
+  await painted();
   const lettering = await ask("lettering", { ...state, scale: viewport.scale, notable: answer.notable });
   map.showLettering(lettering);
+  wires.showCounted(lettering.counted);
   drawRoutes();
   viewport.include(lettering.bounds);
   byId("hint").textContent = [
@@ -70,6 +72,7 @@ async function showLettering() {
 async function showLoad() {
   const choice = byId("load").value;
   if (!choice && !load) return;
+  await painted();
   byId("load-key").hidden = !choice;
   load = choice ? await ask("load", { ...state, load: choice === EVEN_SPLIT ? null : Number(choice) }) : null;
   wires.showLoad(load);
@@ -79,6 +82,8 @@ async function showLoad() {
   byId("load-verdict").textContent = `At most ${rounded(load.max_load)} routes share a cable, one way. ${verdict}`;
 }
 
+// Labels and load wait for this, so that they do not hold up the routes.
+const painted = () => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve, 30)));
 const rounded = (value) => value.toLocaleString("en", { maximumFractionDigits: 1 });
 const mode = () => document.querySelector("[name=mode]:checked").value;
 const pick = (point) => point && map.pick(point, { nodesOnly: mode() !== "fail" });
@@ -170,7 +175,12 @@ on("model", "change", (menu) => change({ model: menu.value }));
 on("seed", "input", (box) => box.validity.valid && change({ seed: box.valueAsNumber || 0 }));
 on("repair", "click", () => change({ links: [], nodes: [], percent: 0 }));
 on("swap", "click", () => {
-  change({ source: state.target, target: state.source, source_host: state.target_host, target_host: state.source_host });
+  change({
+    source: state.target,
+    target: state.source,
+    source_host: state.target_host,
+    target_host: state.source_host,
+  });
 });
 on("load", "change", refreshLoad);
 on("zoom-in", "click", () => viewport.zoom(1.5));

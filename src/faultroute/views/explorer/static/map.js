@@ -1,7 +1,18 @@
 // Nodes, routes and text, in SVG, where the server has put them.
 
 import { byId, svg } from "./elements.js";
-import { ARROW, DIAMOND, SQUARE, distanceToStrokes, middleOf, nearest, onScreen, pathOf, stamp } from "./shapes.js";
+import {
+  ARROW,
+  DIAMOND,
+  SQUARE,
+  boxOf,
+  distanceToStrokes,
+  middleOf,
+  nearest,
+  onScreen,
+  pathOf,
+  stamp,
+} from "./shapes.js";
 import { UNIT } from "./viewport.js";
 
 const REACH_PIXELS = 7;
@@ -9,6 +20,7 @@ const DASHES = ["none", "9 3", "3 2.5", "11 3 3 3"];
 
 export class NetworkMap {
   constructor(network, viewport) {
+    this.boxes = network.strokes.map(boxOf);
     Object.assign(this, { network, viewport, radius: 0.2, deadNodes: new Set(), inside: [], labels: new Map() });
     this.nodes = network.points.map((point, node) => circle(point, this.radius, network.hosts[node] ? "hosts" : ""));
     byId("nodes").append(...this.nodes);
@@ -18,9 +30,16 @@ export class NetworkMap {
   pick(point, { nodesOnly }) {
     const reach = REACH_PIXELS / this.viewport.scale;
     const away = ([x, y]) => Math.hypot(x - point[0], y - point[1]);
-    const node = nearest(this.network.points, away, nodesOnly ? this.radius + 2 * reach : Math.max(this.radius, reach / 2));
+    const node = nearest(
+      this.network.points,
+      away,
+      nodesOnly ? this.radius + 2 * reach : Math.max(this.radius, reach / 2),
+    );
     if (node !== null) return { node };
-    const wire = nodesOnly ? null : nearest(this.network.strokes, (each) => distanceToStrokes(point, each), reach);
+    const near = ([left, bottom, right, top]) =>
+      Math.max(left - point[0], point[0] - right, bottom - point[1], point[1] - top) < reach;
+    const distance = (strokes, wire) => (near(this.boxes[wire]) ? distanceToStrokes(point, strokes) : Infinity);
+    const wire = nodesOnly ? null : nearest(this.network.strokes, distance, reach);
     return wire === null ? null : { wire };
   }
 
@@ -75,7 +94,10 @@ export class NetworkMap {
     this.labels = new Map();
     for (const label of labels) {
       const key = JSON.stringify(label);
-      this.labels.set(key, stale.get(key) ?? byId("labels").appendChild(text(label.text, [label.x, label.y], label.upright)));
+      this.labels.set(
+        key,
+        stale.get(key) ?? byId("labels").appendChild(text(label.text, [label.x, label.y], label.upright)),
+      );
       stale.delete(key);
     }
     stale.forEach((element) => element.remove());

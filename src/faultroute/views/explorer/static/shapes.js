@@ -6,10 +6,43 @@ export const onScreen = ([x, y]) => [+(x * UNIT).toFixed(2), +(-y * UNIT).toFixe
 
 export const pathOf = (strokes) => strokes.map((stroke) => `M${stroke.map(onScreen).join("L")}`).join("");
 
-export const CROSS = [[[-1, -1], [1, 1]], [[-1, 1], [1, -1]]];
-export const ARROW = [[[-0.8, 0.9], [0.8, 0], [-0.8, -0.9]]];
-export const DIAMOND = [[[1, 0], [0, 1], [-1, 0], [0, -1], [1, 0], [0, 1]]];
-export const SQUARE = [[[1, 1], [-1, 1], [-1, -1], [1, -1], [1, 1], [-1, 1]]];
+export const CROSS = [
+  [
+    [-1, -1],
+    [1, 1],
+  ],
+  [
+    [-1, 1],
+    [1, -1],
+  ],
+];
+export const ARROW = [
+  [
+    [-0.8, 0.9],
+    [0.8, 0],
+    [-0.8, -0.9],
+  ],
+];
+export const DIAMOND = [
+  [
+    [1, 0],
+    [0, 1],
+    [-1, 0],
+    [0, -1],
+    [1, 0],
+    [0, 1],
+  ],
+];
+export const SQUARE = [
+  [
+    [1, 1],
+    [-1, 1],
+    [-1, -1],
+    [1, -1],
+    [1, 1],
+    [-1, 1],
+  ],
+];
 
 // Returns the strokes of `mark`, of radius `size`, at a point and turned to a heading.
 export function stamp(mark, size, [x, y], [cos, sin] = [1, 0]) {
@@ -28,10 +61,15 @@ export function middleOf(stroke) {
 export function nearest(items, distance, reach) {
   let best = null;
   items.forEach((item, position) => {
-    const away = distance(item);
+    const away = distance(item, position);
     if (away < reach) [best, reach] = [position, away];
   });
   return best;
+}
+
+export function boxOf(strokes) {
+  const [xs, ys] = [0, 1].map((axis) => strokes.flat().map((point) => point[axis]));
+  return [Math.min(...xs), Math.min(...ys), Math.max(...xs), Math.max(...ys)];
 }
 
 export function distanceToStrokes([x, y], strokes) {

@@ -63,7 +63,10 @@ export class Viewport {
 
   zoom(factor, fixed = this.center) {
     const scale = Math.min(Math.max(this.scale * factor, this.fittingScale() / 2), LARGEST_SCALE);
-    this.show(fixed.map((value, axis) => value + ((this.center[axis] - value) * this.scale) / scale), scale);
+    this.show(
+      fixed.map((value, axis) => value + ((this.center[axis] - value) * this.scale) / scale),
+      scale,
+    );
   }
 
   show(center, scale = this.scale) {

@@ -12,7 +12,8 @@ const MOST_CROSSES = 400;
 
 export class Wires {
   constructor(network, viewport) {
-    Object.assign(this, { network, viewport, load: null, hidden: new Set(), damaged: { thinned: [], cut: [], idle: [] } });
+    Object.assign(this, { network, viewport, load: null, hidden: new Set(), counted: [] });
+    this.damaged = { thinned: [], cut: [], idle: [] };
     this.redraw();
   }
 
@@ -31,6 +32,14 @@ export class Wires {
   showLoad(load) {
     this.load = load;
     this.drawLive();
+    this.drawDamage();
+  }
+
+  // In a crowd, a cable count needs a line that stands out.
+  showCounted(wires) {
+    if (String(wires) === String(this.counted)) return;
+    this.counted = wires;
+    this.drawDamage();
   }
 
   redraw() {
@@ -46,10 +55,15 @@ export class Wires {
     const draw = this.blank(byId("wires"));
     const shown = [...strokes.keys()].filter((wire) => !this.hidden.has(wire));
     if (!this.load) return draw(this.strokesOf(shown), { color: GRAY, opacity: Math.max(opacity, 0.15) });
-    const { peaks, range: [least, most] } = this.load;
+    const {
+      peaks,
+      range: [least, most],
+    } = this.load;
     const byShade = shades.map(() => []);
     for (const wire of shown) {
-      byShade[Math.round(Math.max(0, Math.min(1, (peaks[wire] - least) / (most - least))) * (shades.length - 1))].push(wire);
+      byShade[Math.round(Math.max(0, Math.min(1, (peaks[wire] - least) / (most - least))) * (shades.length - 1))].push(
+        wire,
+      );
     }
     byShade.forEach((wires, shade) => {
       const width = opacity ** 0.7 * (1.2 + 3.3 * (shade / (shades.length - 1)) ** 2);
@@ -62,12 +76,17 @@ export class Wires {
     const draw = this.blank(byId("damage"));
     const [thinned, cut, idle] = CONDITIONS.slice(1).map((condition) => this.strokesOf(this.damaged[condition]));
     const few = cut.length <= MOST_CROSSES;
+    if (!this.load) draw(this.strokesOf(this.counted.filter((wire) => !this.hidden.has(wire))), { color: GRAY });
     if (!this.hidden.size) draw([...cut, ...idle], { color: "white", width: 2 });
     draw(idle, { color: GRAY, opacity, dashes: [1, 3] });
     draw(thinned, {});
     draw(cut, { opacity: few ? 1 : opacity, dashes: [4, 3] });
     const size = Math.min(4 / this.viewport.scale, 0.5);
-    if (few) draw(cut.flatMap((stroke) => stamp(CROSS, size, middleOf(stroke)[0])), { width: 2 });
+    if (few)
+      draw(
+        cut.flatMap((stroke) => stamp(CROSS, size, middleOf(stroke)[0])),
+        { width: 2 },
+      );
   }
 
   strokesOf(wires) {
@@ -86,7 +105,8 @@ export class Wires {
       pen.setLineDash(dashes);
       for (const stroke of strokes) {
         pen.beginPath();
-        for (const [x, y] of stroke) pen.lineTo(width / 2 + (x - center[0]) * scale, height / 2 - (y - center[1]) * scale);
+        for (const [x, y] of stroke)
+          pen.lineTo(width / 2 + (x - center[0]) * scale, height / 2 - (y - center[1]) * scale);
         pen.stroke();
       }
     };

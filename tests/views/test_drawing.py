@@ -1,0 +1,139 @@
+from itertools import combinations
+from xml.etree import ElementTree
+
+import networkx as nx
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from scipy.spatial.distance import cdist
+
+import faultroute as fr
+from faultroute.views.drawing.figure import draw
+
+HOSTILE = ["<script>alert(1)</script>", "$x^{$", "_under", "a & b\x07"]
+
+
+def drawn(figure, name):
+    [artist] = figure.findobj(lambda artist: artist.get_gid() == name)
+    return artist
+
+
+def names_at(figure, points):
+    """Read the picture as a person would: by the text in the nearest node."""
+    texts = figure.axes[0].texts
+    return [texts[nearest].get_text() for nearest in cdist(points, [t.get_position() for t in texts]).argmin(axis=1)]
+
+
+def lines_of(figure, name):
+    return [names_at(figure, path.vertices[[0, -1]]) for path in drawn(figure, name).get_paths()]
+
+
+def legend_of(figure):
+    return [text.get_text() for text in figure.axes[0].get_legend().get_texts()]
+
+
+def test_every_link_of_a_cube_is_drawn_once_as_live_failed_or_idle():
+    faults = fr.fail("hypercube:4", links=[("0000", "1000")], nodes=["1111"])
+    figure = draw("hypercube:4", faults=faults)
+    cube = nx.relabel_nodes(nx.hypercube_graph(4), lambda bits: "".join(map(str, bits)))
+    live, failed, idle = (lines_of(figure, name) for name in ("links", "failed-links", "idle-links"))
+    assert sorted(live + failed + idle) == sorted(map(sorted, cube.edges))
+    assert failed == [["0000", "1000"]]
+    assert sorted(idle) == sorted([other, "1111"] for other in cube["1111"])
+    assert names_at(figure, drawn(figure, "failed-nodes").get_offsets()) == ["1111"]
+
+
+def test_routes_follow_their_paths_round_the_torus_and_bring_their_faults():
+    faults = fr.fail("torus:6x6", links=[("5,0", "4,0")])
+    routes = fr.route("torus:6x6", "0,0", "4,0", ["shortest", "stale"], faults=faults)
+    figure = draw("torus:6x6", routes=routes)
+    for position, route in enumerate(routes):
+        assert lines_of(figure, f"route-{position}") == [route.path[hop : hop + 2] for hop in range(route.hops)]
+    assert lines_of(figure, "failed-links") == [["4,0", "5,0"]]
+    assert legend_of(figure)[:2] == ["shortest: delivered in 4 hops", "stale: dropped after 1 hop"]
+
+
+def test_load_colors_each_link_by_the_routes_that_cross_it():
+    figure = draw("path:5", load=fr.evaluate("path:5", "shortest")[0])
+    loads = dict(zip(map(tuple, lines_of(figure, "load")), drawn(figure, "load").get_array(), strict=True))
+    assert loads == {(str(node), str(node + 1)): (node + 1) * (4 - node) for node in range(4)}
+
+
+def test_the_deadlock_cycle_of_a_ring_goes_all_the_way_round():
+    hops = lines_of(draw("torus:5", cycle=fr.evaluate("torus:5", "shortest")[0].cycle), "cycle")
+    assert len(nx.find_cycle(nx.DiGraph(hops))) == len(hops) == 5
+
+
+def test_the_partition_of_the_13_torus_has_the_paper_s_strips():
+    figure = draw("torus:13x13", partition=2)
+    corners = names_at(figure, [(patch.get_x(), patch.get_y()) for patch in figure.axes[0].patches])
+    assert sorted(corners) == [f"{x},{y}" for x in (0, 3, 6, 9) for y in (0, 3, 6, 9)]
+
+
+def test_hosts_fold_into_their_switch():
+    figure = draw(fr.load_network("path:3").with_hosts([17, 0, 25]))
+    assert len(drawn(figure, "nodes").get_offsets()) == 3
+    assert {"17", "25"} < {text.get_text() for text in figure.axes[0].texts}
+    assert legend_of(figure) == ["switch with 17 to 25 hosts"]
+
+
+def test_names_do_not_overlap_as_matplotlib_sets_them():
+    graph = nx.relabel_nodes(
+        nx.random_geometric_graph(60, 0.22, seed=1), lambda node: f"Town {'abcde' * (node % 3)}{node}"
+    )
+    figure = draw(fr.Network.from_networkx(graph))
+    figure.draw_without_rendering()
+    boxes = [text.get_window_extent().padded(-1) for text in figure.axes[0].texts]
+    assert len(boxes) > 40
+    assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+
+
+def test_labels_stay_text_in_an_svg_file(tmp_path):
+    network = fr.Network.from_links(4, [(0, 1), (1, 2), (2, 3)], labels=HOSTILE, name="<b>$a$</b>")
+    draw(network, out=tmp_path / "network.svg")
+    elements = list(ElementTree.parse(tmp_path / "network.svg").iter())
+    texts = {element.text.strip("\N{ZERO WIDTH SPACE} ") for element in elements if element.tag.endswith("}text")}
+    assert texts == {*HOSTILE[:3], "a & b", "<b>$a$</b>"}
+    assert not any(element.tag.endswith("script") for element in elements)
+
+
+def test_it_draws_on_the_caller_s_axes_and_leaves_the_rest_alone():
+    figure = Figure((8, 4))
+    left, right = figure.subfigures(1, 2)[0].subplots(1, 2)
+    assert draw("hypercube:3", axes=left, title="Q3") is figure
+    assert (left.get_title(), len(drawn(figure, "links").get_paths())) == ("Q3", 12)
+    assert not right.collections
+    assert np.array_equal(figure.get_size_inches(), (8, 4))
+
+
+def test_a_lone_node_and_a_wholly_dead_network_can_be_drawn(tmp_path):
+    draw(fr.Network.from_links(1, np.empty((0, 2), int)), out=tmp_path / "lone.png")
+    faults = fr.fail("path:3", random="nodes:1")
+    routes, [load] = (
+        fr.route("path:3", 0, 2, "shortest", faults=faults),
+        fr.evaluate("path:3", "shortest", faults=faults),
+    )
+    figure = draw("path:3", routes=routes[0], load=load, out=tmp_path / "dead.png")
+    assert "shortest: unreachable after 0 hops" in legend_of(figure)
+
+
+@pytest.mark.parametrize(
+    ("network", "options", "message"),
+    [
+        ("hypercube:13", dict, "too large to draw: it has 8,192 nodes"),
+        ("complete:400", dict, "79,800 links, and the limits are 4,096 and 50,000"),
+        ("path:4", lambda: {"layout": "circel"}, "did you mean 'circle'"),
+        ("path:4", lambda: {"layout": "tiers"}, "counted up from the hosts"),
+        ("path:4", lambda: {"partition": 1}, "two-dimensional"),
+        ("torus:8x8", lambda: {"partition": 3}, "from 0 to 2"),
+        ("torus:8x8", lambda: {"partition": 1, "layout": "force"}, "drawn on the grid"),
+        ("path:4", lambda: {"routes": fr.route("path:5", 0, 4, "shortest")}, "run in path:5"),
+        ("path:4", lambda: {"load": fr.evaluate("path:4", "shortest")}, "one result"),
+        ("path:4", lambda: {"load": fr.evaluate("path:5", "shortest")[0]}, "another network"),
+        ("path:4", lambda: {"cycle": fr.evaluate("torus:5", "shortest")[0].cycle}, "no cable"),
+        ("path:4", lambda: {"out": "network.bmp"}, "must end in"),
+    ],
+)
+def test_what_cannot_be_drawn_is_refused_with_the_reason(network, options, message):
+    with pytest.raises(fr.InputError, match=message):
+        draw(network, **options())

@@ -1,0 +1,162 @@
+"""The explorer's server, without a browser."""
+
+import json
+import shlex
+import signal
+import subprocess
+import sys
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
+
+import networkx as nx
+import pytest
+
+import faultroute as fr
+from faultroute.views.explorer import launch
+from faultroute.views.explorer.launch import explore
+
+
+@pytest.fixture(scope="module")
+def torus():
+    with explore("torus:5x5,hosts=2", ["shortest", "stale"], browser=False) as explorer:
+        yield explorer.url
+
+
+def request(url, path, body=None, **headers):
+    connection = HTTPConnection(urlsplit(url).netloc)
+    method = "GET" if body is None else "POST"
+    connection.request(method, path, body and json.dumps(body[0]), {"Content-Type": "application/json"} | headers)
+    with connection.getresponse() as response:
+        return response.status, response.read(), response.headers
+
+
+def ask(url, topic, **question):
+    status, body, _ = request(url, f"/api/{topic}", [question])
+    assert status == 200, body
+    return json.loads(body)
+
+
+@pytest.mark.parametrize(
+    "faults",
+    [{}, {"links": [0, 3], "nodes": [7]}, {"percent": 29, "seed": 4}, {"links": [1], "model": "nodes", "percent": 30}],
+)
+def test_the_command_that_it_offers_gives_the_routes_that_it_shows(torus, cli, faults):
+    answer = ask(torus, "routes", source=0, target_host=25, routers=[1, 0], **faults)
+    replayed = cli(*shlex.split(answer["command"])[1:], "--json").json
+    keys = ("router", "outcome", "path", "hops", "shortest", "reason")
+    assert [[row[key] for key in keys] for row in answer["routes"]] == [[row[key] for key in keys] for row in replayed]
+    assert [row["router"] for row in replayed] == ["stale", "shortest"]
+    assert answer["ends"] == ["0,0/h0", "2,2/h1"]
+
+
+def test_load_is_edge_betweenness_or_a_router_s_own(torus):
+    ends = [tuple(pair) for pair in ask(torus, "opening")["wire_ends"]]
+    graph = nx.Graph(ends)
+    graph.remove_node(6)
+    betweenness = {
+        tuple(sorted(pair)): load for pair, load in nx.edge_betweenness_centrality(graph, normalized=False).items()
+    }
+    expected = [4 * betweenness.get(pair, 0) for pair in ends]
+    assert ask(torus, "load", nodes=[6])["peaks"] == pytest.approx(expected, abs=0.006)
+    assert max(ask(torus, "load", load=1)["peaks"]) == fr.evaluate("torus:5x5,hosts=2", "stale")[0].max_load
+
+
+@pytest.mark.parametrize(
+    ("text", "labels"),
+    [(",4", [f"{x},4" for x in range(5)]), ("@7", ["2,1"]), ("1,1/h1", ["1,1/h1"]), ("@99", []), ("nowhere", [])],
+)
+def test_search_finds_parts_of_names_numbers_and_hosts(torus, text, labels):
+    assert [place["label"] for place in ask(torus, "search", text=text)["found"]] == labels
+
+
+def test_it_listens_on_loopback_and_serves_a_page_that_may_load_nothing_foreign(torus):
+    status, _, headers = request(torus, "/")
+    assert (urlsplit(torus).hostname, status) == ("127.0.0.1", 200)
+    assert headers["Content-Security-Policy"].startswith("default-src 'self';")
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Host": "example.org"}, 400),
+        ({"Host": "localhost.example.org"}, 400),
+        ({"Origin": "http://example.org"}, 403),
+        ({"Origin": "http://127.0.0.1:1"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Host": "localhost:9000", "Origin": "http://localhost:9000"}, 200),
+    ],
+)
+def test_only_its_own_page_is_answered(torus, headers, status):
+    assert request(torus, "/", **headers)[0] == request(torus, "/api/opening", [{}], **headers)[0] == status
+
+
+@pytest.mark.parametrize("path", ["/server.py", "/../server.py", "/%2e%2e%2fserver.py", "/static/main.js"])
+def test_no_path_is_read(torus, path):
+    assert request(torus, path)[0] == 404
+
+
+def test_a_request_cannot_name_a_file_as_a_router_or_a_model(torus, tmp_path):
+    planted = tmp_path / "planted.py"
+    planted.write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    for question in ({"routers": [str(planted)]}, {"model": str(planted), "percent": 5}):
+        assert request(torus, "/api/routes", [question])[0] == 400
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        [],
+        {"links": [50]},
+        {"nodes": [-1]},
+        {"nodes": 3},
+        {"source": 1.5},
+        {"percent": 101},
+        {"scale": 0},
+        {"model": []},
+    ],
+)
+def test_a_bad_question_gets_a_message(torus, question):
+    status, body, _ = request(torus, "/api/routes", [question])
+    assert (status, list(json.loads(body))) == (400, ["error"])
+
+
+def test_a_broken_router_does_not_hide_the_others():
+    def off_the_edge(net, state, message, node, arrival):
+        return 99
+
+    with explore("path:3", [off_the_edge, "shortest"], browser=False) as explorer:
+        broken, sound = ask(explorer.url, "routes", source=0, target=2, routers=[0, 1])["routes"]
+    assert "99" in broken["error"]
+    assert sound["path"] == ["0", "1", "2"]
+
+
+def test_without_routers_it_offers_those_that_fit_and_opens_with_the_given_faults():
+    with explore("hypercube:3", faults=fr.fail("hypercube:3", nodes=["010"]), browser=False) as explorer:
+        opening = ask(explorer.url, "opening")
+    assert {"sra", "dfs"} <= set(opening["routers"])
+    assert not {"tables", "mesh-routing"} & set(opening["routers"])
+    assert opening["state"] == {"links": [], "nodes": [2], "source": 0, "target": 7, "routers": [0, 1]}
+
+
+def test_what_stops_it_from_starting_is_named(torus, cli, monkeypatch):
+    assert "too large to draw" in cli("explore", "hypercube:13").err
+    assert "cannot listen on port" in cli("explore", "path:3", "-r", "stale", "--port", urlsplit(torus).port).err
+    monkeypatch.setattr(launch, "find_spec", lambda name: None)
+    assert "pip install 'faultroute[explore]'" in cli("explore", "path:3").err
+
+
+@pytest.mark.slow
+def test_the_command_serves_until_it_is_interrupted():
+    command = [sys.executable, "-m", "faultroute", "explore", "path:3", "-r", "shortest", "--no-browser"]
+    with subprocess.Popen(
+        command,
+        stdout=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A background job would ignore it.
+    ) as process:
+        try:
+            assert ask(process.stdout.readline().split()[-1], "opening")["name"] == "path:3"
+        finally:
+            process.send_signal(signal.SIGINT)
+    assert process.returncode == 0
