@@ -10,7 +10,7 @@ from faultroute.studies.tables import build_tables
 pytestmark = pytest.mark.filterwarnings("ignore:several lanes")
 FABRICS = Path(__file__).parents[2] / "data" / "benchmark-fabrics"
 
-# The most that is allowed on one lane and on eight: a tenth above what the default seed gives, or less.
+# The most that is allowed on one lane and on eight: up to about a tenth above what the default seed gives.
 CEILINGS = {
     "torus6": (950, 725),
     "torus6-damaged": (990, 780),
