@@ -55,4 +55,6 @@ def _most_links_near(
             for channel in range(offsets[node], offsets[node + 1]):
                 links += marks[neighbors[channel]] != center or node < neighbors[channel]
         most = max(most, links)
+        if 2 * most == len(neighbors):
+            break
     return most

@@ -5,10 +5,12 @@ something in its way, and send it again.
 """
 
 import itertools
+import math
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +30,12 @@ _SCATTERED_SETS, _PAIRS_PER_SCATTERED_SET = 64, 256
 _SIDE_BLOW_CHANCE = 0.2
 
 
+class Hunt(NamedTuple):
+    number: int
+    seconds: float = math.inf
+    """When to stop short, for a router that is slow to take in a fault set."""
+
+
 @dataclass(frozen=True)
 class Hunts:
     """Numbered hunts among the sets of at most `up_to` parts. Each depends on its number and the seed alone."""
@@ -37,14 +45,16 @@ class Hunts:
     seed: int
     ambushes: bool = True
 
-    def start(self) -> Callable[[int], Finding]:
+    def start(self) -> Callable[[Hunt], Finding]:
         bench, up_to = Bench(self.trial), min(self.up_to, len(self.trial.parts))
 
-        def hunt(number: int) -> Finding:
-            random = np.random.default_rng([self.seed % 2**64, number])
-            return (_ambush if self.ambushes and number % 2 == 0 else _scatter)(bench, up_to, random)
+        def run(hunt: Hunt) -> Finding:
+            random = np.random.default_rng([self.seed % 2**64, hunt.number])
+            if self.ambushes and hunt.number % 2 == 0:
+                return _ambush(bench, up_to, random, time.monotonic() + hunt.seconds)
+            return _scatter(bench, up_to, random)
 
-        return hunt
+        return run
 
 
 def hunt_for(
@@ -55,15 +65,14 @@ def hunt_for(
     executor: Executor | None = None,
     progress: Progress = silent,
 ) -> Finding:
-    """Return the first failure in the hunts' order. The clock starts with the first result, after any compiling."""
-    found, started = Finding(), None
+    """Return the first failure in the hunts' order. The clock starts once the router is compiled."""
     with Pool(hunts, workers=workers, executor=executor) as pool:
-        for finding in pool.in_order(itertools.count()):
-            found, started = found.then(finding), started or time.monotonic()
-            spent = time.monotonic() - started
-            progress(spent, seconds)
-            if found.failure or spent >= seconds:
-                break
+        [found] = pool.in_order([Hunt(0, seconds=0)])
+        deadline = time.monotonic() + seconds
+        findings = pool.in_order(Hunt(number, deadline - time.monotonic()) for number in itertools.count(2))
+        while not found.failure and (left := deadline - time.monotonic()) > 0:
+            progress(seconds - left, seconds)
+            found = found.then(next(findings))
     return found
 
 
@@ -78,7 +87,7 @@ def _scatter(bench: Bench, up_to: int, random: np.random.Generator) -> Finding:
     return Finding(first[0] + 1, first[1]) if first else Finding(len(working))
 
 
-def _ambush(bench: Bench, up_to: int, random: np.random.Generator) -> Finding:
+def _ambush(bench: Bench, up_to: int, random: np.random.Generator, deadline: float) -> Finding:
     """Give each of many messages its own fault set, which grows by a part in each round."""
     parts = bench.trial.parts
     working = parts.all_but([], rows=bench.trial.sets_per_batch(_AMBUSHES_AT_ONCE))
@@ -93,6 +102,8 @@ def _ambush(bench: Bench, up_to: int, random: np.random.Generator) -> Finding:
             return Finding(tried + len(rows), first[1])
         assert verdicts.walks is not None
         tried += len(rows)
+        if time.monotonic() >= deadline:
+            break
         # A blow that parts the two ends is taken back, since no router is to blame for that.
         parted = verdicts.shortest[rows, 0] == NO_PATH
         working[rows[parted], struck[parted]] = True

@@ -1,6 +1,6 @@
 """Holding a router to a claim, under a batch of fault sets at a time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -103,13 +103,13 @@ class Bench:
 
     def _first_broken(self, pairs: Pairs, sent: Mask, shortest: Indices) -> Mask:
         """Bisect for the first message that breaks the claim or the contract."""
-        positions = np.arange(sent.size).reshape(sent.shape)
+        whole, positions = self._fault_sets, np.arange(sent.size).reshape(sent.shape)
         low, high = 0, sent.size - 1
         while low < high:
             middle = (low + high) // 2
             rows = middle // sent.shape[1] + 1
-            sets = FaultSets(self._fault_sets.network, *(mask[:rows] for mask in self._masks()))
-            some = Pairs(pairs.endpoint_nodes, pairs.endpoint_hosts, pairs.sources[:rows], pairs.targets[:rows])
+            sets = FaultSets(whole.network, whole.live_links[:rows], whole.live_nodes[:rows])
+            some = replace(pairs, sources=pairs.sources[:rows], targets=pairs.targets[:rows])
             try:
                 walks = self._walker.walk(sets, some, (sent & (low <= positions) & (positions <= middle))[:rows])
                 is_broken = self.trial.claim.broken_by(walks, shortest[:rows]).any()
@@ -118,9 +118,6 @@ class Bench:
             low, high = (low, middle) if is_broken else (middle + 1, high)
         first: Mask = positions == low
         return first
-
-    def _masks(self) -> tuple[Mask, Mask]:
-        return self._fault_sets.live_links, self._fault_sets.live_nodes
 
 
 def first_failure(working: Mask, pairs: Pairs, verdicts: Verdicts) -> tuple[int, Failure] | None:

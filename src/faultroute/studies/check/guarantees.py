@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from faultroute.faults.parts import Parts
 from faultroute.studies.certify.counterexamples import describe, happens_alone, replay_command, shrink
 from faultroute.studies.certify.exhausting import affordable_size, exhaust, pair_count
-from faultroute.studies.certify.hunting import Hunts
+from faultroute.studies.certify.hunting import Hunt, Hunts
 from faultroute.studies.certify.trials import Claim, Failure, Finding, Trial
 from faultroute.studies.check.results import Inspection
 from faultroute.studies.check.subject import Subject
@@ -36,9 +36,7 @@ def inspect_claim(
         if found.failure:
             return _problem(subject, name, trial, shrink(trial, found.failure))
         if proved >= 0 and model != "mixed":
-            proofs.append(
-                f"any {model}" if proved == len(parts) else f"{proved} {model[:-1] if proved == 1 else model}"
-            )
+            proofs.append(f"any {model}" if proved == len(parts) else _counted(proved, model))
     tried = [f"proved for the loss of {' or '.join(proofs)}"] if proofs else []
     tried += [f"survived a hunt through {hunted:,} {'more ' if proofs else ''}fault sets"] if hunted else []
     return Inspection(name, True, "; ".join(tried))
@@ -50,9 +48,9 @@ def _hunt(trial: Trial, most_faults: int, seed: int) -> Finding:
     many = min(most_faults, max(len(trial.parts) * 2 // 3, few))
     found, numbers = Finding(), itertools.count()
     for size in (few, many):
-        hunt = Hunts(trial, size, seed, ambushes=trial.router.refit is None).start()
+        run = Hunts(trial, size, seed, ambushes=trial.router.refit is None).start()
         for number in itertools.islice(numbers, _HUNTS_PER_SIZE):
-            found = found.then(hunt(number))
+            found = found.then(run(Hunt(number)))
             if found.failure:
                 return found
     return found
@@ -61,19 +59,16 @@ def _hunt(trial: Trial, most_faults: int, seed: int) -> Finding:
 def _problem(subject: Subject, name: str, trial: Trial, failure: Failure) -> Inspection:
     command = replay_command(trial, failure, subject.network_spec, subject.format)
     if not happens_alone(trial, failure):
-        return Inspection(
-            name, False, "broken by a message that is fine when sent alone; is the router's state stale?", [command]
-        )
+        detail = "broken by a message that is fine when sent alone; is the router's state stale?"
+        return Inspection(name, False, detail, [command])
     try:
         example = describe(trial, failure, command)
     except RouterError as error:
         return Inspection(name, False, str(error), [command])
-    happened = (
-        f"took {example.hops} hops, where {example.shortest} would do"
-        if example.outcome == "delivered"
-        else example.outcome.replace("dropped", "was dropped")
-    )
-    faults = f"{example.size:,} fault{'' if example.size == 1 else 's'}"
-    return Inspection(
-        name, False, f"with {faults}, the message from {example.source} to {example.target} {happened}", [command]
-    )
+    endings = {"delivered": f"took {example.hops} hops, where {example.shortest} would do", "dropped": "was dropped"}
+    message = f"the message from {example.source} to {example.target} {endings.get(example.outcome, example.outcome)}"
+    return Inspection(name, False, f"with {_counted(example.size, 'faults')}, {message}", [command])
+
+
+def _counted(count: int, plural: str) -> str:
+    return f"{count:,} {plural[:-1] if count == 1 else plural}"

@@ -1,6 +1,6 @@
 """The router under inspection, and a sample of its messages that several inspections share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -32,15 +32,8 @@ class Cases(NamedTuple):
     pairs: Pairs
 
     def take(self, rows: list[int]) -> "Cases":
-        pairs = self.pairs
-        return Cases(
-            self.working[rows],
-            Pairs(
-                pairs.endpoint_nodes,
-                pairs.endpoint_hosts,
-                *(read_only(ends[rows]) for ends in (pairs.sources, pairs.targets)),
-            ),
-        )
+        sources, targets = read_only(self.pairs.sources[rows]), read_only(self.pairs.targets[rows])
+        return Cases(self.working[rows], replace(self.pairs, sources=sources, targets=targets))
 
 
 class Decisions(NamedTuple):
