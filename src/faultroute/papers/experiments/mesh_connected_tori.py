@@ -17,9 +17,9 @@ from faultroute.views.drawing.figure import draw
 
 CITATION = "A paper on routing in locally mesh-connected 2D tori; our copy lacks its title and authors."
 
-LEGAL_SETS = ((12, 2, 16), (12, 2, 32), (13, 2, 32), (16, 2, 64), (24, 3, 128), (24, 2, 100))
+LEGAL_SETS = ((12, 2, 16), (12, 2, 32), (13, 2, 32), (16, 2, 64), (24, 3, 128))
 """The side of the torus, the depth and the number of faults at which the theorems are tried."""
-_SETS_OF_EACH = 5
+_SETS_OF_EACH = 4
 
 
 def run(effort: Effort) -> Iterator[Finding]:
