@@ -6,6 +6,7 @@ import faultroute as fr
 from faultroute.engine import path_lengths
 from faultroute.engine.pairs import Pairs, all_pairs
 from faultroute.engine.path_lengths import PathLengths
+from faultroute.engine.reachability import reachable_pairs
 from faultroute.faults.sampling import FaultModel
 from faultroute.graph import ruler
 from faultroute.graph.fault_sets import FaultSets
@@ -20,10 +21,14 @@ def assert_lengths_match_networkx(fault_sets, pairs):
         for oracle, sources, targets in zip(map(Oracle, fault_sets), pairs.sources, pairs.targets, strict=True)
     ]
     assert lengths.by_target(fault_sets, pairs).tolist() == expected
-    assert lengths.scattered(fault_sets, pairs).tolist() == expected
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(path_lengths, "_MOST_NODES_TO_TABULATE", 0)
-        assert lengths.scattered(fault_sets, pairs).tolist() == expected
+    reachable = np.array(expected) >= 0
+    assert (reachable_pairs(fault_sets, pairs) == reachable).all()
+    known = np.where(reachable, expected + np.random.default_rng(0).integers(4, size=reachable.shape), 0)
+    for most_nodes in (4096, 0):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(path_lengths, "_MOST_NODES_TO_TABULATE", most_nodes)
+            assert lengths.scattered(fault_sets, pairs).tolist() == expected
+            assert (lengths.scattered(fault_sets, pairs, at_most=known) == expected)[reachable].all()
 
 
 @given(damaged_networks(max_nodes=20))

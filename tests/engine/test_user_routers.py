@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -98,6 +99,43 @@ def test_a_loop_ends_at_the_first_repeat_of_channel_and_header(laps):
     assert (route.outcome, route.nodes) == ("looped", [0, 1, 2, 3] * laps + [0])
 
 
+HEADING = 0
+
+
+def heading():
+    return HEADING
+
+
+def step_by_heading(net, state, message, node, arrival):
+    return heading()
+
+
+def test_a_changed_global_is_compiled_again_and_is_a_new_experiment(monkeypatch, tmp_path):
+    def sweep():
+        return fr.sweep("torus:4x4", step_by_heading, rates=0, trials=1, out=tmp_path / "results.csv")[0]
+
+    assert sweep().dropped == 0
+    monkeypatch.setitem(globals(), "HEADING", fr.DROP)
+    assert sweep().delivered == 0
+
+
+def test_a_changed_setting_in_a_dict_is_a_new_experiment(tmp_path):
+    settings = {"port": 0}
+    router = SimpleNamespace(
+        build=lambda network: settings["port"], step=lambda net, state, message, node, arrival: state
+    )
+    for settings["port"] in (0, fr.DROP):
+        fr.sweep("torus:3", router, rates=0, trials=1, pairs_per_set=1, out=tmp_path / "results.csv", interpret=True)
+    assert [point.delivery for point in fr.read_results(tmp_path / "results.csv")] == [1, 0]
+
+
+def test_an_edit_to_an_imported_file_shows_in_the_same_process(tmp_path):
+    (tmp_path / "mine.py").write_text(f"import bearings\n{STEP}    return bearings.pick()")
+    for pick, first_hop in (("min", "1,0"), ("(max)", "0,1")):
+        (tmp_path / "bearings.py").write_text(f"PICK = {pick}\ndef pick():\n    return PICK(0, 2)\n")
+        assert fr.route("torus:4x4", 0, 5, tmp_path / "mine.py")[0].path[1] == first_hop
+
+
 @pytest.mark.slow
 def test_an_edit_to_an_imported_file_is_compiled_again(tmp_path):
     (tmp_path / "mine.py").write_text(
@@ -105,9 +143,14 @@ def test_an_edit_to_an_imported_file_is_compiled_again(tmp_path):
         f"class State(NamedTuple):\n    zero: int\ndef build(network):\n    return State(0)\n{STEP}    return heading()"
     )
 
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+
     def first_hop(port):
         (tmp_path / "compass.py").write_text(f"PORT = {port}\ndef heading():\n    return PORT\n")
         script = "import faultroute as fr; print(fr.route('torus:4x4', 0, 5, 'mine.py')[0].path[1])"
-        return subprocess.check_output([sys.executable, "-B", "-c", script], cwd=tmp_path, text=True).strip()
+        return subprocess.check_output(
+            [sys.executable, "-B", "-c", script], cwd=tmp_path, env=environment, text=True
+        ).strip()
 
     assert [first_hop(port) for port in (0, 0, 2)] == ["1,0", "1,0", "0,1"]
+    assert len(list(tmp_path.rglob("walk_kernel*.nbc"))) == 2

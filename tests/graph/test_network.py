@@ -40,6 +40,36 @@ def test_impossible_networks_are_refused(ports, options, message):
         fr.Network.from_ports(ports, **options)
 
 
+@pytest.mark.parametrize(
+    "arrays",
+    [
+        ([0, 1, 2], [1, 999999999], [1, 0]),
+        ([0, 1, 2], [1, 0], [1, 7]),
+        ([0, 3, 2], [1, 0], [1, 0]),
+        ([0, 2], [0, 0], [1, 0]),
+    ],
+)
+def test_raw_arrays_that_kernels_could_not_follow_are_refused(arrays):
+    with pytest.raises(fr.InputError):
+        fr.Network(*arrays)
+
+
+def test_faults_keep_their_own_masks_and_refuse_numbers_out_of_range():
+    network, dead_nodes = fr.load_network("mesh:2"), np.zeros(2, bool)
+    faults = fr.Faults(network, [False], dead_nodes)
+    dead_nodes[0] = True
+    assert not faults
+    with pytest.raises(fr.InputError, match="no node number -1"):
+        fr.Faults.numbered(network, nodes=[-1])
+
+
+def test_a_fault_set_and_a_fault_model_are_not_mistaken_for_each_other():
+    with pytest.raises(fr.InputError, match="one fault set"):
+        fr.route("mesh:2", 0, 1, "greedy", faults="links:0.1")
+    with pytest.raises(fr.InputError, match="a fault model"):
+        fr.sweep("mesh:2", "greedy", faults=fr.fail("mesh:2"))
+
+
 def test_a_network_stays_read_only_through_pickling():
     network = pickle.loads(pickle.dumps(fr.load_network("torus:3x3,hosts=2")))
     assert network.hosts.labels[3] == "1,0/h1"

@@ -39,6 +39,11 @@ def test_networks_are_compared_by_availability_and_one_rate_by_size():
     }
 
 
+def test_networks_of_one_family_and_size_keep_their_own_curves():
+    networks = ["torus:3x8", "torus:4x6", "torus:3x3"]
+    assert list(curves(fr.plot(fr.sweep(networks, "dfs", rates=0.4)).axes[0])) == networks
+
+
 def test_runs_that_differ_only_in_seed_are_told_apart(points):
     again = fr.sweep("hypercube:4", "greedy", rates=0.3, seed=1)
     assert set(curves(fr.plot([*points, *again]).axes[0])) == {"greedy, seed 0", "greedy, seed 1", "dfs"}

@@ -7,7 +7,8 @@ import textwrap
 from pathlib import Path
 
 from faultroute.routers.loading import Router
-from faultroute.support.reach import PACKAGE_FOLDER, python_function, reachable
+from faultroute.support.origins import PACKAGE_FOLDER
+from faultroute.support.reach import python_function, reachable
 
 INTERPRET_HINT = "--interpret runs it as plain Python"
 

@@ -21,7 +21,7 @@ def mishandled(router: Router, batch: Batch, scratch: Scratch) -> RouterError:
     node, port = scratch.counters[LAST_NODE], scratch.counters[LAST_PORT]
     degree = router.network.degrees[node]
     if batch.outcomes[row, column] == TOO_LONG:
-        problem = f"passed the cap of {scratch.hop_cap:,} hops without repeating itself"
+        problem = f"passed the cap of {scratch.hop_cap:,} hops"
     elif port == NOTHING_RETURNED:
         problem = f"returned None at node {labels[node]}, not a port or DROP"
     elif 0 <= port < degree:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from faultroute.graph.fault_sets import FaultSets
 from faultroute.graph.naming import Place
 from faultroute.graph.network import Network
 from faultroute.support.arrays import Indices, read_only
@@ -49,6 +50,12 @@ class Pairs:
         return cls(
             network.endpoint_nodes, network.endpoint_hosts, *(read_only(ends, np.int32) for ends in (sources, targets))
         )
+
+    def nodes_under(self, fault_sets: FaultSets) -> tuple[Indices, Indices]:
+        """Return the nodes of the sources and of the targets."""
+        if len(fault_sets) != len(self.sources):
+            raise ValueError("there must be one row of pairs for each fault set")
+        return self.endpoint_nodes.take(self.sources), self.endpoint_nodes.take(self.targets)
 
     def row(self, row: int) -> "Pairs":
         return Pairs(self.endpoint_nodes, self.endpoint_hosts, self.sources[row : row + 1], self.targets[row : row + 1])

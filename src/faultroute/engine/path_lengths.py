@@ -6,20 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from faultroute.engine.pairs import Pairs
-from faultroute.engine.searches import Search, guided_search, number_all_components, two_ended_search
+from faultroute.engine.searches import Search, guided_search, two_ended_search
 from faultroute.graph.distances import NO_PATH
 from faultroute.graph.fault_sets import FaultSets
 from faultroute.graph.net import Net, with_faults
-from faultroute.graph.ruler import BY_SEARCH
+from faultroute.graph.ruler import BY_SEARCH, FAR
 from faultroute.graph.spreading import spread
-from faultroute.support.arrays import Indices, Mask, read_only
+from faultroute.support.arrays import Indices, Mask
 from faultroute.support.compiling import kernel
 from faultroute.support.intrinsics import borrowed, wide
 
 _MOST_NODES_TO_TABULATE = 4096
-_NO_LINKS = read_only(np.empty((0, 2), np.int32))
-_LINKS_PER_SEARCH = 64
-"""Numbering the components of this many links costs about as much as one short search."""
 
 
 class PathLengths:
@@ -29,16 +26,20 @@ class PathLengths:
         count = len(net.live_nodes)
         self._net = net
         self._search = Search(
-            np.zeros(1, np.int64),
-            np.zeros((2, count), np.int64),
-            np.empty((3, count + 1), np.int32),
-            np.zeros(count, np.int64),
+            serial=np.zeros(1, np.int64),
+            marks=np.zeros((2, count), np.int64),
+            stacks=np.empty((3, count + 1), np.int32),
+            components=np.zeros(count, np.int64),
         )
 
-    def scattered(self, fault_sets: FaultSets, pairs: Pairs) -> Indices:
-        """Return each pair's hops, or `NO_PATH`, at a cost that follows the path and not the network's size."""
+    def scattered(self, fault_sets: FaultSets, pairs: Pairs, *, at_most: Indices | None = None) -> Indices:
+        """Return each pair's hops, or `NO_PATH`, at a cost that follows the path and not the network's size.
+
+        `at_most` may give the length of a path that is known, which often spares the search; 0 skips a pair.
+        """
         guided = self._net.ruler.method != BY_SEARCH or len(self._net.live_nodes) <= _MOST_NODES_TO_TABULATE
         question = _question(fault_sets, pairs)
+        question.lengths[:] = FAR if at_most is None else at_most
         (_measure_guided if guided else _measure_two_ended)(self._net, self._search, question)
         return question.lengths
 
@@ -56,39 +57,29 @@ class _Question(NamedTuple):
     sources: Indices
     targets: Indices
     lengths: Indices
-    link_ends: Indices
-    """Empty unless there are enough pairs to repay numbering all components, while faults keep splitting them."""
 
 
 def _question(fault_sets: FaultSets, pairs: Pairs) -> _Question:
-    if len(fault_sets) != len(pairs.sources):
-        raise ValueError("there must be one row of pairs for each fault set")
-    sources, targets = pairs.endpoint_nodes.take(pairs.sources), pairs.endpoint_nodes.take(pairs.targets)
-    network = fault_sets.network
-    link_ends = network.link_ends if network.link_count <= _LINKS_PER_SEARCH * sources.shape[1] else _NO_LINKS
-    return _Question(fault_sets.live_links, fault_sets.live_nodes, sources, targets, np.empty_like(sources), link_ends)
+    sources, targets = pairs.nodes_under(fault_sets)
+    return _Question(fault_sets.live_links, fault_sets.live_nodes, sources, targets, np.empty_like(sources))
 
 
-def _measuring_with(find: Callable[[Net, Search, int, int], int]) -> Callable[[Net, Search, _Question], None]:
+def _measuring_with(find: Callable[[Net, Search, int, int, int], int]) -> Callable[[Net, Search, _Question], None]:
     def measure(intact: Net, search: Search, question: _Question) -> None:
         intact, search, question = borrowed(intact), borrowed(search), borrowed(question)
-        splits_lately = 0
         for row in range(len(question.sources)):
             net = with_faults(intact, question.live_links[row], question.live_nodes[row])
-            older = search.serial[0]
-            if splits_lately > 0 and len(question.link_ends):
-                number_all_components(net, search, question.link_ends)
-            splits_lately -= 1
-            for column in range(question.sources.shape[1]):
+            older, lengths = search.serial[0], question.lengths[row]
+            for column in range(len(lengths)):
                 source, target = wide(question.sources[row, column]), wide(question.targets[row, column])
                 # A search that failed has numbered the whole component that it was shut in.
                 parted = max(search.components[source], older) != max(search.components[target], older)
-                length = NO_PATH
-                if net.live_nodes[source] and net.live_nodes[target]:
-                    if not parted:
-                        length = 0 if source == target else find(net, search, source, target)
-                    splits_lately = 2 if length == NO_PATH else splits_lately
-                question.lengths[row, column] = length
+                if parted or not (net.live_nodes[source] and net.live_nodes[target]):
+                    lengths[column] = NO_PATH
+                elif source == target:
+                    lengths[column] = 0
+                elif lengths[column] > 1:
+                    lengths[column] = find(net, search, source, target, wide(lengths[column]))
 
     return kernel(measure)
 
@@ -102,7 +93,7 @@ def _measure_by_target(net: Net, question: _Question, hops: Indices, queue: Indi
     for row in range(len(question.sources)):
         live_links, searched = question.live_links[row], -1
         for column in range(question.sources.shape[1]):
-            target = question.targets[row, column]
+            target = wide(question.targets[row, column])
             if target != searched:
                 searched = target
                 for node in range(len(hops)):

@@ -1,4 +1,7 @@
-"""Two searches for the shortest live path between two nodes, which touch little of a large network."""
+"""Two searches for the shortest live path between two nodes, which touch little of a large network.
+
+Both stop as soon as they know that no path is shorter than `at_most`.
+"""
 
 from typing import NamedTuple
 
@@ -20,10 +23,10 @@ class Search(NamedTuple):
     """``marks[end, node]`` is the search's serial number less the hops from that end. Nothing needs clearing."""
     stacks: Indices
     components: Integers
-    """Numbers above the serial at which a fault set began stand for its components."""
+    """For each node, the serial number of the last search that was shut in with it."""
 
 
-def guided_search(net: Net, search: Search, source: int, target: int) -> int:
+def guided_search(net: Net, search: Search, source: int, target: int, at_most: int) -> int:
     """A*, with fault-free distance as the estimate.
 
     A hop adds 0, 1 or 2 to the estimated length of the whole path, so three stacks serve as the priority queue.
@@ -36,6 +39,8 @@ def guided_search(net: Net, search: Search, source: int, target: int) -> int:
     now[0], marks[source] = source, serial
     now_size, soon_size, later_size = 1, 0, 0
     while now_size + soon_size + later_size:
+        if estimate >= at_most:
+            return at_most
         if not now_size:
             now, soon, later = soon, later, now
             now_size, soon_size, later_size = soon_size, later_size, 0
@@ -60,14 +65,18 @@ def guided_search(net: Net, search: Search, source: int, target: int) -> int:
     return NO_PATH
 
 
-def two_ended_search(net: Net, search: Search, source: int, target: int) -> int:
+def two_ended_search(net: Net, search: Search, source: int, target: int, at_most: int) -> int:
     """Breadth-first from both ends, a level at a time from whichever has the smaller frontier."""
     serial = _next_serial(search)
     marks, other_marks, queue, other_queue = search.marks[0], search.marks[1], search.stacks[0], search.stacks[1]
     marks[source] = other_marks[target] = serial
     queue[0], other_queue[0] = source, target
     head, tail, other_head, other_tail = 0, 1, 0, 1
+    levels = 0
     while head < tail:
+        levels += 1
+        if levels >= at_most:
+            return at_most
         if tail - head > other_tail - other_head:
             marks, queue, head, tail, other_marks, other_queue, other_head, other_tail = (
                 other_marks, other_queue, other_head, other_tail, marks, queue, head, tail
@@ -84,23 +93,6 @@ def two_ended_search(net: Net, search: Search, source: int, target: int) -> int:
                         return wide(serial - marks[neighbor] + serial - other_marks[neighbor])
     _number_component(net, search, wide(queue[0]))
     return NO_PATH
-
-
-def number_all_components(net: Net, search: Search, link_ends: Indices) -> None:
-    """Union-find. Each node points to a lower one, so a last pass in rising order finds every root."""
-    serial, parents = _next_serial(search), search.stacks[0]
-    for node in range(net.node_count()):
-        parents[node] = node
-    for link in range(len(net.live_links)):
-        first = link_ends[link, 0]
-        second = link_ends[link, 1] if net.live_links[link] else first
-        while parents[np.uint32(first)] != parents[np.uint32(second)]:
-            one, other = parents[np.uint32(first)], parents[np.uint32(second)]
-            parents[np.uint32(first)] = parents[np.uint32(second)] = min(one, other)
-            first, second = one, other
-    for node in range(net.node_count()):
-        parents[node] = parents[np.uint32(parents[node])]
-        search.components[node] = serial - parents[node]
 
 
 def _number_component(net: Net, search: Search, start: int) -> None:

@@ -3,16 +3,19 @@
 import io
 import pickle
 import secrets
+import sys
 import threading
 import time
 from concurrent.futures import Executor, Future
+from importlib import metadata
 from types import FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
 
 from faultroute.engine.pool import Job, PerThread
-from faultroute.support.reach import own_modules
+from faultroute.support.errors import InputError
+from faultroute.support.origins import own_modules
 
 _JOBS_KEPT = 4
 _CENSUS_SECONDS = 5
@@ -65,7 +68,7 @@ def _run(key: str, payload: bytes | None, task: Any) -> Any:
         if key not in _jobs:
             if payload is None:
                 raise JobNotHere
-            _jobs[key] = PerThread(pickle.loads(payload))
+            _jobs[key] = PerThread(_unpickled(payload))
             if len(_jobs) > _JOBS_KEPT:
                 del _jobs[next(iter(_jobs))]
         work = _jobs[key]
@@ -90,6 +93,7 @@ class _CodeCarrier(cloudpickle.Pickler):  # type: ignore[misc]
 
 def _pickled(job: Job[Any, Any]) -> bytes:
     file = io.BytesIO()
+    pickle.dump(_versions(), file)
     carrier = _CodeCarrier(file)
     try:
         carrier.dump(job)
@@ -97,3 +101,14 @@ def _pickled(job: Job[Any, Any]) -> bytes:
         for module in carrier.carried:
             cloudpickle.unregister_pickle_by_value(module)
     return file.getvalue()
+
+
+def _unpickled(payload: bytes) -> Any:
+    file = io.BytesIO(payload)
+    if (sent := pickle.load(file)) != _versions():
+        raise InputError(f"a worker has {_versions()}, but the run was started with {sent}; install the same on both")
+    return pickle.load(file)
+
+
+def _versions() -> str:
+    return f"faultroute {metadata.version('faultroute')} on Python {sys.version_info.major}.{sys.version_info.minor}"

@@ -1,6 +1,6 @@
 """The loop that walks messages and judges each hop. It is compiled once for each router, or interpreted."""
 
-import functools
+import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -11,8 +11,10 @@ from faultroute.graph.net import Net, with_faults
 from faultroute.routers.contract import DROP, HEADER_WORDS, LANE, MESSAGE_WORDS, NO_PORT, Message
 from faultroute.routers.loading import Functions
 from faultroute.support.arrays import Indices, Integers, Mask
-from faultroute.support.compiling import kernel
+from faultroute.support.compiling import cache_key, kernel
 from faultroute.support.intrinsics import borrowed, wide
+from faultroute.support.reach import reachable
+from faultroute.support.snapshots import snapshots
 
 DELIVERED, DROPPED, LOOPED, UNREACHABLE, BAD_PORT, TOO_LONG = range(6)
 NOTHING_RETURNED = -(2**62)
@@ -54,9 +56,17 @@ def hop_cap(channel_count: int) -> int:
     return 100_000 + 4 * channel_count
 
 
-@functools.cache
+_compiled: dict[str, Walk] = {}
+_compiled_lock = threading.Lock()
+
+
 def compiled_walk(functions: Functions) -> Walk:
-    return kernel(plain_walk(functions))
+    with _compiled_lock:
+        frozen = Functions(*snapshots(functions))
+        key = cache_key(reachable(frozen))
+        if key not in _compiled:
+            _compiled[key] = kernel(plain_walk(frozen))
+        return _compiled[key]
 
 
 def plain_walk(functions: Functions) -> Walk:
@@ -91,12 +101,12 @@ def plain_walk(functions: Functions) -> Walk:
                     channel = net.channel(node, port)
                     _trace(scratch, channel)
                     hops += 1
-                    # Brent's method, with checkpoints closer together than his, since most loops are two hops long.
+                    # Brent's method, with the first checkpoints closer together, since most loops are two hops long.
                     if channel == checkpoint_channel and _is_at_checkpoint(scratch):
                         outcome = LOOPED
                         break
                     if hops > next_checkpoint:
-                        checkpoint_channel, next_checkpoint = channel, hops + 1 + hops // 4
+                        checkpoint_channel, next_checkpoint = channel, hops + 1 + (hops // 4 if hops < 64 else hops)
                         _set_checkpoint(scratch)
                     node, arrival = net.neighbor(node, port), net.far_port(node, port)
                 batch.outcomes[row, column], batch.hops[row, column] = outcome, hops

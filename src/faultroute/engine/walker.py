@@ -24,8 +24,6 @@ from faultroute.routers.contract import MESSAGE_WORDS
 from faultroute.routers.loading import Router
 from faultroute.support.arrays import Indices, Integers, Mask
 
-_EXPECTED_HOPS = 8
-
 
 @dataclass(frozen=True, eq=False)
 class Walks:
@@ -57,6 +55,7 @@ class Walker:
         self._keep_words = keep_words
         self._walk = plain_walk(router.functions) if interpret else compiled_walk(router.functions)
         self._prepared_for: FaultSets | None = None
+        self._trace_per_message = 16
         self._counters, self._words, self._checkpoint = np.zeros((3, MESSAGE_WORDS), np.int64)
         self._notes = np.zeros((router.network.node_count, 2), np.int64)
 
@@ -70,9 +69,10 @@ class Walker:
                 for row in range(len(fault_sets))
             ]
             return Walks(*(np.concatenate(parts) for parts in zip(*(vars(row).values() for row in rows), strict=True)))
-        walks = self._run(fault_sets, pairs, reachable, _EXPECTED_HOPS * reachable.size + 1 if trace else 0)
+        walks = self._run(fault_sets, pairs, reachable, self._trace_per_message * reachable.size + 1 if trace else 0)
         traced = int(self._counters[TRACED])
         if traced > len(walks.channels):
+            self._trace_per_message = 2 * traced // reachable.size
             walks = self._run(fault_sets, pairs, reachable, traced)
         return Walks(walks.outcomes, walks.hops, walks.channels[:traced], walks.lanes[:traced], walks.words[:traced])
 

@@ -35,6 +35,8 @@ class FaultModel:
 
     @classmethod
     def load(cls, network: Network, spec: str) -> "FaultModel":
+        if not isinstance(spec, str):
+            raise InputError(f"faults must name a fault model here, such as 'links', got {spec!r}")
         return cls.of(network, Recipe.of(MODELS, Spec.parse(spec)))
 
     @classmethod

@@ -22,7 +22,7 @@ class Faults:
 
     def __post_init__(self) -> None:
         for mask, length in (("dead_links", self.network.link_count), ("dead_nodes", self.network.node_count)):
-            object.__setattr__(self, mask, read_only(getattr(self, mask), np.bool_))
+            object.__setattr__(self, mask, read_only(np.array(getattr(self, mask), np.bool_)))
             if getattr(self, mask).shape != (length,):
                 raise InputError(f"{mask} must have shape ({length},), got {getattr(self, mask).shape}")
 
@@ -30,7 +30,10 @@ class Faults:
     def numbered(cls, network: Network, *, links: Iterable[int] = (), nodes: Iterable[int] = ()) -> "Faults":
         """Fail links and nodes by number."""
         dead_links, dead_nodes = np.zeros(network.link_count, np.bool_), np.zeros(network.node_count, np.bool_)
-        dead_links[list(links)] = dead_nodes[list(nodes)] = True
+        for kind, mask, numbers in (("link", dead_links, list(links)), ("node", dead_nodes, list(nodes))):
+            if outside := [number for number in numbers if not 0 <= number < len(mask)]:
+                raise InputError(f"{network.name} has no {kind} number {outside[0]}")
+            mask[numbers] = True
         return cls(network, dead_links, dead_nodes)
 
     @cached_property
@@ -68,6 +71,8 @@ def faults_of(network: Network, faults: Faults | None) -> Faults:
     """Return a caller's `faults`, once they are known to belong to `network`; or no faults for None."""
     if faults is None:
         return Faults.numbered(network)
+    if not isinstance(faults, Faults):
+        raise InputError(f"faults must be one fault set, as from faultroute.fail(network, ...), got {faults!r}")
     if faults.network is network:
         return faults
     if not all(

@@ -16,7 +16,7 @@ from faultroute.graph.addresses import FabricAddresses
 from faultroute.graph.geometry import Geometry
 from faultroute.graph.hosts import NO_HOSTS, Hosts
 from faultroute.graph.labels import ComputedLabels, HostLabels, number_labels
-from faultroute.graph.wiring import wire_links, wire_ports
+from faultroute.graph.wiring import Wiring, check_wiring, wire_links, wire_ports
 from faultroute.support.arrays import Indices, read_only
 from faultroute.support.errors import InputError
 from faultroute.support.limits import check_size
@@ -48,6 +48,7 @@ class Network:
         if self.node_count < 1:
             raise InputError(f"{self.name} has no nodes")
         check_size(self.name, nodes=self.node_count, links=self.link_count, hosts=len(self.hosts))
+        check_wiring(Wiring(self.offsets, self.neighbors, self.reverse))
         object.__setattr__(self, "labels", _checked_labels(self.labels, self.node_count))
         if ((self.hosts.nodes < 0) | (self.hosts.nodes >= self.node_count)).any():
             raise InputError(f"{self.name} has a host on a switch that does not exist")

@@ -10,6 +10,7 @@ from faultroute.support.arrays import Indices, Integers
 from faultroute.support.errors import InputError
 
 NO_NEIGHBOR = -1
+_NODES_PER_CHECK = 2**11
 
 
 class Wiring(NamedTuple):
@@ -52,6 +53,23 @@ def wire_links(node_count: int, links: ArrayLike) -> Wiring:
     channels = np.empty(len(order), np.int32)
     channels[order] = np.arange(len(order), dtype=np.int32)
     return Wiring(_offsets(node_count, tails), heads[order].astype(np.int32), channels[order ^ 1])
+
+
+def check_wiring(wiring: Wiring) -> None:
+    """Refuse arrays that kernels, which check no bounds, could not follow."""
+    offsets, neighbors, reverse = wiring
+    degrees = np.diff(offsets)
+    if offsets[0] != 0 or degrees.min() < 0 or not offsets[-1] == len(neighbors) == len(reverse):
+        raise InputError("offsets must rise from 0 to the number of channels")
+    if len(reverse) and not 0 <= reverse.min() <= reverse.max() < len(reverse):
+        raise InputError("reverse must hold channel numbers")
+    for first in range(0, len(degrees), _NODES_PER_CHECK):
+        last = min(first + _NODES_PER_CHECK, len(degrees))
+        channels = slice(offsets[first], offsets[last])
+        tails, back = np.repeat(np.arange(first, last, dtype=np.int32), degrees[first:last]), reverse[channels]
+        paired = reverse.take(back) == np.arange(offsets[first], offsets[last], dtype=np.int32)
+        if not (paired & (neighbors.take(back) == tails) & (neighbors[channels] != tails)).all():
+            raise InputError("every channel must lead to another node, and its reverse must lead back")
 
 
 def _whole(values: ArrayLike) -> Integers:

@@ -1,6 +1,7 @@
 """How this package uses Numba."""
 
 import functools
+import sys
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,7 +11,9 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import overload_method, register_jitable
 
-from faultroute.support.reach import COMPILED_METHODS, code_digest, is_ours, reachable
+from faultroute.support.hashing import content_hash
+from faultroute.support.origins import is_ours
+from faultroute.support.reach import COMPILED_METHODS, code_digest, python_function, reachable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
@@ -28,11 +31,17 @@ def kernel(function: Function) -> Function:
         if isinstance(dependency, FunctionType) and dependency is not function:
             inline(dependency)
     # Numba notices edits to the function's own file only. With the digest in its name, any edit is a cache miss.
-    function.__qualname__ = f"{function.__name__}_{code_digest(dependencies)}"
+    function.__qualname__ = f"{function.__name__}_{cache_key(dependencies)}"
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # No folder can hold a cache.
         compiled.enable_caching()
     return cast(Function, compiled)
+
+
+def cache_key(dependencies: list[Any]) -> str:
+    # Numba's cache finds classes by importing their module, so a copy of the code that lacks it must not share it.
+    modules = [function.__module__ for function in map(python_function, dependencies) if function]
+    return content_hash([code_digest(dependencies), [(module, module in sys.modules) for module in modules]])
 
 
 def inline(function: Function) -> Function:

@@ -1,8 +1,6 @@
 """A router or fault model with its options: all that is needed to build it for a network."""
 
 import inspect
-import linecache
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,9 +11,10 @@ from faultroute.support.catalog import Catalog
 from faultroute.support.errors import InputError
 from faultroute.support.files import read_bytes, read_text
 from faultroute.support.hashing import content_hash
-from faultroute.support.reach import code_digest, is_ours, own_modules, python_function, reachable
+from faultroute.support.origins import own_modules
+from faultroute.support.reach import code_digest, python_function, reachable
 from faultroute.support.specs import Spec
-from faultroute.support.user_code import blamed_on
+from faultroute.support.user_code import blamed_on, is_user_module
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,36 +47,31 @@ class Recipe:
 
     @cached_property
     def canonical(self) -> str:
-        """One spelling for all specs that mean the same. A file counts by its content, not by its path."""
-        values = {key: _file_hash(value) if isinstance(value, Path) else value for key, value in self.options.items()}
-        return " ".join([self.name, *(f"{key}={value}" for key, value in sorted(values.items()))])
+        """One spelling for all specs that mean the same. A file counts by its content, not by its path.
+
+        Options at their defaults are left out, so that a new option changes no random stream.
+        """
+        parameters = inspect.signature(getattr(self.definition, "build", _build_nothing)).parameters
+        chosen = {key: value for key, value in sorted(self.options.items()) if value != parameters[key].default}
+        values = {key: _file_hash(value) if isinstance(value, Path) else value for key, value in chosen.items()}
+        return " ".join([self.name, *(f"{key}={value}" for key, value in values.items())])
 
     @cached_property
     def identity(self) -> str:
         """A hash of the options and the source, which changes whenever either is edited."""
-        functions = [getattr(self.definition, name) for name in dir(self.definition) if not name.startswith("__")]
-        functions = [each for each in functions if python_function(each)]
+        members = [getattr(self.definition, name) for name in dir(self.definition) if not name.startswith("__")]
+        reached = reachable(filter(python_function, members), into_ours=self.is_built_in)
+        functions = [function for function in map(python_function, reached) if function]
         if self.is_built_in:
-            beside = Path(self.definition.__file__).parent
-            files = {
-                function.__code__.co_filename for each in reachable(functions) if (function := python_function(each))
-            }
-            sources = [read_text(Path(file)) for file in sorted(files) if Path(file).parent == beside]
-            return content_hash([self.canonical, sources])
+            files = {Path(function.__code__.co_filename) for function in functions}
+            sources = [read_text(file) for file in files if file.parent == Path(self.definition.__file__).parent]
+            return content_hash([self.canonical, sorted(sources)])
         modules = own_modules([self.definition] if isinstance(self.definition, ModuleType) else [])
-        sources = sorted(read_text(Path(str(module.__file__))) for module in modules)
-        return content_hash([self.canonical, sources, [*_as_written(reachable(functions))]])
-
-
-def _as_written(values: list[Any]) -> Iterator[Any]:
-    """Yield constants as they are, and the user's functions as source, which a notebook has only this way."""
-    for value in values:
-        function = python_function(value)
-        if function is None:
-            yield value
-        elif not is_ours(function):
-            has_source = linecache.getlines(function.__code__.co_filename)
-            yield inspect.getsource(function) if has_source else code_digest([function])
+        sources = [read_text(Path(str(module.__file__))) for module in modules]
+        # Code that the user imported, or typed into a notebook, may differ from any file. Only its bytecode tells.
+        matches_files = isinstance(self.definition, ModuleType) and is_user_module(self.definition)
+        loaded = [value for value in reached if not (matches_files and python_function(value))]
+        return content_hash([self.canonical, sorted(sources), code_digest(loaded)])
 
 
 def files_under(path: Path) -> list[Path]:

@@ -1,6 +1,7 @@
 """Grouping a sweep's points into curves, each named by what sets it apart."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -44,9 +45,11 @@ def curves_of(points: list[SweepPoint], against: Against) -> tuple[list[Curve], 
     if against not in _POSITIONS:
         raise unknown_name("axis", against, _POSITIONS)
     by_count = len({point.fault_count for point in points}) < len({point.rate for point in points})
+    names = _family_names(points) if against == "size" else {}
     groups: dict[Traits, dict[float, SweepPoint]] = {}
     for point in points:
-        groups.setdefault(_traits(point, against, by_count), {})[getattr(point, _POSITIONS[against])] = point
+        traits = _traits(point, against, by_count)._replace(network=names.get(point.network, point.network))
+        groups.setdefault(traits, {})[getattr(point, _POSITIONS[against])] = point
     named = Traits._fields[:4]
     varying = [name for name in named if len({getattr(traits, name) for traits in groups}) > 1]
     curves = []
@@ -95,12 +98,19 @@ def check_versus(router: str, routers: list[str]) -> None:
         raise InputError(f"versus needs another router beside {router}")
 
 
+def _family_names(points: list[SweepPoint]) -> dict[str, str]:
+    """Name each network by its family, unless two of that family have the same size and so cannot share a curve."""
+    members = {point.network: (point.network.partition(":")[0], point.nodes) for point in points}
+    crowded = {family for (family, _), count in Counter(members.values()).items() if count > 1}
+    return {network: family for network, (family, _) in members.items() if family not in crowded}
+
+
 def _traits(point: SweepPoint, against: Against, by_count: bool) -> Traits:
     experiment, by_size = point._experiment, against == "size"
     level = f"{point.fault_count} faults" if by_count else f"rate {point.rate:g}"
     identities = [experiment.router_id, experiment.faults_id, None if by_size else experiment.network_id]
     return Traits(
-        network=point.network.partition(":")[0] if by_size else point.network,
+        network=point.network,
         router=point.router,
         faults=f"{point.faults.removesuffix('s')} faults" if point.faults in ("links", "nodes") else point.faults,
         level=level if by_size else "",

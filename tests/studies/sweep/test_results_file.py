@@ -41,6 +41,15 @@ def test_more_trials_and_more_routers_extend_a_file(saved):
     assert sorted(table) == sorted(point.delivered for point in sweep(None, trials=50_000))
 
 
+def test_a_router_named_twice_is_saved_once(saved):
+    points = sweep(saved, ["greedy", "gra"])
+    assert pd.read_csv(saved).messages.tolist() in (
+        [points[0].messages, points[1].messages],
+        [points[1].messages, points[0].messages],
+    )
+    assert not [column for column in pd.DataFrame(points) if column.startswith("_")]
+
+
 def test_overlapping_files_count_each_batch_once(tmp_path):
     short, long, joined = (tmp_path / name for name in ("short.csv", "long.csv", "joined.csv"))
     sweep(short), sweep(short, trials=20_000)

@@ -5,19 +5,25 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from faultroute.engine.counts import tally
 from faultroute.engine.dependencies import Dependencies
 from faultroute.engine.pairs import Pairs, all_pairs
 from faultroute.engine.path_lengths import PathLengths
-from faultroute.engine.walker import Walker
+from faultroute.engine.reachability import LINKS_PER_SEARCH, reachable_pairs
+from faultroute.engine.walk_kernel import DELIVERED
+from faultroute.engine.walker import Walker, Walks
 from faultroute.faults.sampling import FaultModel
 from faultroute.graph.distances import NO_PATH
 from faultroute.graph.fault_sets import FaultSets
 from faultroute.graph.faults import Faults
 from faultroute.graph.net import make_net
 from faultroute.graph.network import Network
+from faultroute.graph.ruler import FAR
 from faultroute.routers.loading import Router
 from faultroute.studies.sweep.sums import Sums
+from faultroute.support.arrays import Indices
 
 MAX_PAIRS_PER_SET = 2**20
 
@@ -75,14 +81,23 @@ class _Runner:
             random = job.model.stream(job.seed, task.fault_count, batch)
             fault_sets = job.model.draw(random, task.fault_count, job.sets_per_batch)
             pairs = Pairs.drawn(self._network, random, len(fault_sets), job.pairs_per_set)
-            shortest = self._lengths.scattered(fault_sets, pairs)
-            reachable = shortest != NO_PATH
-            for router, (walker, first) in enumerate(zip(self._walkers, task.wanted_from, strict=True)):
-                if first is not None and batch >= first:
-                    per_set = tally(walker.walk(fault_sets, pairs, reachable), shortest)
-                    deadlocks = sum(self._can_deadlock(walker, faults) for faults in fault_sets) if job.deadlock else 0
-                    sums[batch, router] = Sums.of_batch(per_set, deadlocks)
+            routers = [router for router, first in enumerate(task.wanted_from) if first is not None and batch >= first]
+            walkers = [self._walkers[router] for router in routers]
+            walks, shortest = self._walk(walkers, fault_sets, pairs)
+            for router, walker, walked in zip(routers, walkers, walks, strict=True):
+                deadlocks = sum(self._can_deadlock(walker, faults) for faults in fault_sets) if job.deadlock else 0
+                sums[batch, router] = Sums.of_batch(tally(walked, shortest), deadlocks)
         return Outcome(sums, time.perf_counter() - started)
+
+    def _walk(self, walkers: list[Walker], fault_sets: FaultSets, pairs: Pairs) -> tuple[list[Walks], Indices]:
+        """Walk the reachable pairs, and find the shortest live path of at least those that were delivered."""
+        if self._network.link_count > LINKS_PER_SEARCH * self._job.pairs_per_set:
+            shortest = self._lengths.scattered(fault_sets, pairs)
+            return [walker.walk(fault_sets, pairs, shortest != NO_PATH) for walker in walkers], shortest
+        reachable = reachable_pairs(fault_sets, pairs)
+        walks = [walker.walk(fault_sets, pairs, reachable) for walker in walkers]
+        fewest = np.minimum.reduce([np.where(each.outcomes == DELIVERED, each.hops, FAR) for each in walks])
+        return walks, self._lengths.scattered(fault_sets, pairs, at_most=np.where(fewest == FAR, 0, fewest))
 
     def _can_deadlock(self, walker: Walker, faults: Faults) -> bool:
         fault_set, dependencies = FaultSets.of(faults), Dependencies(self._network)

@@ -1,6 +1,7 @@
 """One point of a sweep, as users get it."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from faultroute.engine.counts import RATIOS, Figures, figures_of
 from faultroute.studies.sweep.experiment import Experiment
@@ -34,8 +35,9 @@ class SweepPoint(Figures, _Setting):
     rounds: int | None
     nodes: int
     seed: int
-    _experiment: Experiment = field(repr=False)
-    _sums: Sums = field(repr=False)
+    if TYPE_CHECKING:  # Not fields, which pandas would make columns of.
+        _experiment: Experiment = field(init=False)
+        _sums: Sums = field(init=False)
 
     def interval(self, figure: str = "delivery") -> Interval | None:
         """Return the 95% interval of a figure such as ``"stretch"``, or None if it has none."""
@@ -48,13 +50,13 @@ class SweepPoint(Figures, _Setting):
 
 def make_point(experiment: Experiment, sums: Sums) -> SweepPoint:
     low, high = interval(sums, "delivery") or (None, None)
-    return SweepPoint(
+    point = SweepPoint(
         **{name: value for name, value in vars(experiment).items() if name in SweepPoint.__dataclass_fields__},
         **figures_of(sums.counts),
         fault_sets=sums.fault_sets,
         delivery_low=low,
         delivery_high=high,
         deadlock=sums.deadlock_sets / sums.fault_sets if experiment.deadlock_checked else None,
-        _experiment=experiment,
-        _sums=sums,
     )
+    vars(point).update(_experiment=experiment, _sums=sums)
+    return point

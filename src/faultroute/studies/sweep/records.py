@@ -1,4 +1,4 @@
-"""One row of a results file. docs/results-file.md defines the format."""
+"""One row of a results file. docs/long-runs.md defines the format."""
 
 import zlib
 from collections.abc import Mapping

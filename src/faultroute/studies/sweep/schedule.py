@@ -57,6 +57,7 @@ class Point:
         return min((series.total.batches for series in self.series if not series.is_over), default=0)
 
     def next_task(self, workers: int, seconds: float) -> Task | None:
+        self._issued = max(self._issued, self.done)
         # An estimate from few batches is rough, so it is trusted only a little further than they reach.
         trusted = min(self.expected, 2 * self.done + 4 * workers)
         if self._issued >= trusted:
@@ -117,6 +118,7 @@ def _save_interval(seconds_run: float) -> float:
 def _save(points: list[Point], save: Save) -> None:
     changed = [series for point in points for series in point.series if series.unsaved.sums.batches]
     if changed:
-        save([series.unsaved for series in changed])
+        # A router that was named twice has two series of one experiment.
+        save(list({series.experiment.key: series.unsaved for series in reversed(changed)}.values())[::-1])
     for series in changed:
         series.mark_saved()
