@@ -4,7 +4,6 @@ import pytest
 
 import faultroute as fr
 from faultroute.routers.algorithms._spanning_trees import grow_in_turn, grow_together, make_nursery
-from faultroute.studies.certify import certify
 
 
 def assert_spanning_trees(network, root, owners, count):
@@ -34,12 +33,12 @@ def test_the_exact_method_always_finds_the_trees_and_the_quick_one_knows_when_it
     [("hypercube:4", 4), ("torus:3x4", 4), ("complete:6", 5), ("debruijn:3,2", 4), ("mesh:4x4", 2), ("fattree:4", 2)],
 )
 def test_it_survives_one_fault_fewer_than_would_split_the_network(network, connectivity):
-    assert certify(network, "arborescence", up_to=connectivity - 1).holds
+    assert fr.certify(network, "arborescence", up_to=connectivity - 1).holds
 
 
 @pytest.mark.slow
 def test_fewer_trees_survive_fewer_faults_and_more_are_refused():
-    assert certify("hypercube:4", "arborescence:trees=2", up_to=3).counterexample.size == 2
+    assert fr.certify("hypercube:4", "arborescence:trees=2", up_to=3).counterexample.size == 2
     with pytest.raises(fr.InputError, match="from 1 to 4"):
         fr.route("hypercube:4", 0, 1, "arborescence:trees=5")
 

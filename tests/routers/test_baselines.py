@@ -10,7 +10,6 @@ from hypothesis import given
 import faultroute as fr
 from faultroute.graph.naming import Place
 from faultroute.routers.loading import load_router
-from faultroute.studies.certify import certify
 from faultroute.studies.route import route_with
 from tests.oracle import Oracle, damaged_networks
 
@@ -102,7 +101,7 @@ def test_lfa_follows_the_inequalities_of_the_rfc(faults):
 def test_lfa_protects_every_link_of_a_complete_graph_but_not_of_a_ring():
     ring = fr.Network.from_networkx(nx.cycle_graph(6))
 
-    assert (certify("complete:5", "lfa", up_to=1).holds, certify(ring, "lfa", up_to=1).holds) == (True, False)
+    assert (fr.certify("complete:5", "lfa", up_to=1).holds, fr.certify(ring, "lfa", up_to=1).holds) == (True, False)
 
 
 @pytest.mark.parametrize(
