@@ -6,7 +6,7 @@ from typing import Any
 from benchmarks.harness import Unavailable, data_file, program
 from faultroute.views.explorer.launch import explore
 
-CLICKS = 15
+CLICKS = 9
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 
 # The answer is on screen once the frame after the one that holds it has begun.
@@ -51,7 +51,7 @@ def _time_clicks(browser: Any, network: str, routers: list[str]) -> None:
         page.set_default_timeout(300_000)
         page.goto(explorer.url)
         times = [_click(page) for _ in range(CLICKS + 1)][1:]
-        page.select_option("#load", "0")
+        page.select_option("#load", "even")
         loaded = [_click(page) for _ in range(CLICKS // 3)]
         print(
             f"  {page.inner_text('#name')} ({page.inner_text('#size')}): {statistics.median(times):.0f} ms "
@@ -61,6 +61,9 @@ def _time_clicks(browser: Any, network: str, routers: list[str]) -> None:
 
 
 def _click(page: Any) -> float:
+    page.wait_for_selector("[aria-busy=true]", state="detached")
+    if page.is_enabled("#repair"):
+        page.click("#repair")
     page.wait_for_selector("[aria-busy=true]", state="detached")
     page.mouse.move(*page.evaluate(_ON_THE_ROUTE))
     page.wait_for_timeout(300)

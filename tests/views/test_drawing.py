@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 
 import faultroute as fr
 from faultroute.views.drawing.figure import draw
+from faultroute.views.layouts.layout import NODE_RADIUS
 
 HOSTILE = ["<script>alert(1)</script>", "$x^{$", "_under", "a & b\x07"]
 
@@ -86,6 +87,17 @@ def test_names_do_not_overlap_as_matplotlib_sets_them():
     boxes = [text.get_window_extent().padded(-1) for text in figure.axes[0].texts]
     assert len(boxes) > 40
     assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+
+
+@pytest.mark.parametrize("spec", ["hypercube:4", "torus:3x7"])
+def test_names_fit_their_nodes_and_the_title_and_legend_fit_the_page(spec):
+    figure = draw(spec, routes=fr.route(spec, 0, 5, ["shortest", "stale"]), load=fr.evaluate(spec, "shortest")[0])
+    figure.draw_without_rendering()
+    axes = figure.axes[0]
+    [[node_width, _]] = np.diff(axes.transData.transform([(0, 0), (2 * NODE_RADIUS, 0)]), axis=0)
+    assert max(text.get_window_extent().width for text in axes.texts) < node_width
+    for part in (axes.title, axes.get_legend()):
+        assert figure.bbox.count_contains(part.get_window_extent().corners()) == 4
 
 
 def test_labels_stay_text_in_an_svg_file(tmp_path):

@@ -23,7 +23,7 @@ def draw_wires(canvas: Canvas, faults: Faults, *, muted: bool) -> None:
     """`muted` lets what is drawn on top stand out."""
     layout = canvas.layout
     live = np.flatnonzero(layout.wires.cable_counts(faults.live_links))
-    opacity = inks.wire_opacity(layout) * (0.65 if muted else 1)
+    opacity = inks.wire_opacity(layout) * (0.75 if muted else 1)
     strokes = [layout.strokes[wire] for wire in live]
     canvas.lines(strokes, "links", color=inks.WIRE, alpha=opacity, linewidth=canvas.pen * (0.5 + opacity / 2), zorder=2)
     counted = [layout.strokes[wire] for wire in canvas.lettering.counts]  # In a crowd, a count needs a line to go with.
@@ -38,9 +38,7 @@ def draw_load(canvas: Canvas, faults: Faults, load: LinkLoad) -> None:
     live = np.flatnonzero(layout.wires.cable_counts(faults.live_links))
     hottest_last = live[np.argsort(peaks[live], kind="stable")]
     scale = Normalize(*layout.wires.load_range(peaks, faults))
-    widths = (
-        canvas.pen * canvas.boldness * inks.wire_opacity(layout) ** 0.7 * (1.1 + 2.4 * scale(peaks[hottest_last]) ** 2)
-    )
+    widths = canvas.pen * inks.wire_opacity(layout) ** 0.7 * (1.1 + 2.4 * scale(peaks[hottest_last]) ** 2)
     strokes = [layout.strokes[wire] for wire in hottest_last]
     lines = canvas.lines(strokes, "load", array=peaks[hottest_last], cmap=inks.LOAD, norm=scale, lw=widths, zorder=2)
     bar = canvas.axes.figure.colorbar(lines, ax=canvas.axes, shrink=0.6, aspect=30, fraction=0.04, pad=0.02)

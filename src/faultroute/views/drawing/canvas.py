@@ -54,7 +54,7 @@ class Canvas:
     @property
     def pen(self) -> float:
         """The width of a plain wire, in points. Other marks go by it, so that all thin out together."""
-        return float(np.clip(self.scale / 32, 0.55, 1.15))
+        return float(np.clip(self.scale / 32, 0.55, 1.15)) * self.boldness
 
     @property
     def boldness(self) -> float:
@@ -97,12 +97,8 @@ def open_canvas(layout: Layout, faults: Faults, notable: Sequence[int], axes: Ax
         bounds = lettering.bounds
     if axes is None:
         width, height = (bounds[1] - bounds[0]) * scale / _POINTS_PER_INCH
-        axes = Picture((max(width + 0.2, _LEAST_WIDTH_INCHES), height + 0.5), layout="constrained").subplots()
-    # The limits give way rather than the box, or constrained layout could push the title off the page.
-    axes.update_datalim(bounds)
-    axes.margins(0)
-    axes.set_aspect("equal", adjustable="datalim")
-    axes.autoscale()
+        axes = Picture((max(width + 0.2, _LEAST_WIDTH_INCHES), height + 0.6), layout="compressed").subplots()
+    axes.set(xlim=bounds[:, 0], ylim=bounds[:, 1], aspect="equal")
     axes.set_axis_off()
     return Canvas(axes, layout, lettering, scale)
 

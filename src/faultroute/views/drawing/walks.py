@@ -19,9 +19,9 @@ _ARROW = np.array([(0.6, 0), (-0.5, 0.5), (-0.25, 0), (-0.5, -0.5)])
 
 
 def draw_walks(canvas: Canvas, routes: Sequence[Route], cycle: Sequence[Hop]) -> None:
-    width = (1.2 + canvas.pen) * canvas.boldness
+    width = 1.2 * canvas.boldness + canvas.pen
     walks = [*(route.channels for route in routes), [step.channel for step in cycle]]
-    *route_hops, cycle_hops = trails(canvas.layout, walks, gap=1.9 * width / canvas.scale)
+    *route_hops, cycle_hops = trails(canvas.layout, walks, gap=(3.6 if cycle else 2.2) * width / canvas.scale)
     if cycle:
         color = inks.route_color(max(len(routes), 1))
         _draw_hops(canvas, cycle_hops, "cycle", color, 1.5 * width, "-")
@@ -43,8 +43,8 @@ def _draw_hops(canvas: Canvas, hops: list[Strokes], name: str, color: str, width
     canvas.lines(hops, name, color=color, linewidth=width, linestyle=dashes, zorder=5)
     heads = []
     for stroke in (stroke for strokes in hops for stroke in strokes):
-        middle = point_along(stroke, 0.5)
-        heading = point_along(stroke, 0.51) - middle
+        middle = point_along(stroke, 0.54)  # Off center, so that two opposite arrows do not merge.
+        heading = point_along(stroke, 0.55) - middle
         heading *= 3.4 * width / canvas.scale / np.hypot(*heading)
         heads.append(middle + _ARROW @ [heading, to_the_left(heading)])
     canvas.axes.add_collection(PolyCollection(heads, facecolor=color, edgecolor="none", zorder=5), autolim=False)

@@ -74,6 +74,7 @@ async function showLoad() {
   if (!choice && !load) return;
   await painted();
   byId("load-key").hidden = !choice;
+  byId("load-verdict").textContent = "Sending every pair…";
   load = choice ? await ask("load", { ...state, load: choice === EVEN_SPLIT ? null : Number(choice) }) : null;
   wires.showLoad(load);
   if (!load) return;

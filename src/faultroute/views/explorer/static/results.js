@@ -35,6 +35,10 @@ export class Results {
     byId("forward").disabled = hop === longest;
     const cards = this.routes.map((route, position) => this.card(route, position));
     byId("cards").replaceChildren(...(cards.length ? cards : [html("p", { class: "quiet" }, "Tick a router.")]));
+    for (const stop of byId("cards").querySelectorAll(".here")) {
+      const card = stop.closest(".card");
+      card.scrollTop = stop.getBoundingClientRect().bottom - card.getBoundingClientRect().bottom + 8;
+    }
     this.onChange();
   }
 

@@ -6,13 +6,13 @@ import { CROSS, middleOf, stamp } from "./shapes.js";
 export const CONDITIONS = ["whole", "thinned", "cut", "idle"];
 
 const GRAY = "#7b8794";
-const CROWDED_OPACITY = 0.35;
+const MANY_WIRES = 2500;
 const MOST_COVERED = 150;
 const MOST_CROSSES = 400;
 
 export class Wires {
   constructor(network, viewport) {
-    Object.assign(this, { network, viewport, load: null, hidden: new Set(), counted: [] });
+    Object.assign(this, { network, viewport, load: null, hidden: new Set(), covered: [], counted: [] });
     this.damaged = { thinned: [], cut: [], idle: [] };
     this.redraw();
   }
@@ -20,12 +20,14 @@ export class Wires {
   showFaults(conditions) {
     this.damaged = { thinned: [], cut: [], idle: [] };
     conditions.forEach((code, wire) => this.damaged[CONDITIONS[code]]?.push(wire));
-    // A crowd of wires is slow to draw again, so there a few dead ones are only painted over.
+    // Many wires are slow to draw again, so among those a few newly dead ones are only painted over.
     const dead = [...this.damaged.cut, ...this.damaged.idle];
-    const hidden = this.network.opacity < CROWDED_OPACITY && dead.length <= MOST_COVERED ? [] : dead;
-    const same = hidden.length === this.hidden.size && hidden.every((wire) => this.hidden.has(wire));
-    this.hidden = new Set(hidden);
-    if (!same) this.drawLive();
+    this.covered = dead.filter((wire) => !this.hidden.has(wire));
+    const revived = dead.length - this.covered.length < this.hidden.size;
+    if (revived || this.covered.length > (conditions.length > MANY_WIRES ? MOST_COVERED : 0)) {
+      Object.assign(this, { hidden: new Set(dead), covered: [] });
+      this.drawLive();
+    }
     this.drawDamage();
   }
 
@@ -77,7 +79,7 @@ export class Wires {
     const [thinned, cut, idle] = CONDITIONS.slice(1).map((condition) => this.strokesOf(this.damaged[condition]));
     const few = cut.length <= MOST_CROSSES;
     if (!this.load) draw(this.strokesOf(this.counted.filter((wire) => !this.hidden.has(wire))), { color: GRAY });
-    if (!this.hidden.size) draw([...cut, ...idle], { color: "white", width: 2 });
+    draw(this.strokesOf(this.covered), { color: "white", width: 2 });
     draw(idle, { color: GRAY, opacity, dashes: [1, 3] });
     draw(thinned, {});
     draw(cut, { opacity: few ? 1 : opacity, dashes: [4, 3] });
