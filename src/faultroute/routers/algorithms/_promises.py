@@ -68,7 +68,7 @@ def declare(network: Network, state: State) -> Declaration:
         knows="summaries",
         state_bits=most_ports(network) * (1 + per_neighbor),
         header_bits=0,
-        rounds=max(dimension - 1, 0),
+        rounds=dimension,
         survives_links=0 if whole_cube else None,
         survives_nodes=dead_nodes if whole_cube else None,
         max_detour=2,
