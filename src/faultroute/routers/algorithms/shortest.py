@@ -23,12 +23,18 @@ class State(NamedTuple):
     serials: Integers
     bounds: Indices
     nodes: Indices
+    ports: Indices
+    """The way on from each node of the last message's path."""
 
 
 def build(network: Network) -> State:
     count = network.node_count
     return State(
-        np.zeros(2, np.int64), np.zeros(count, np.int64), np.empty(count, np.int32), np.empty(count + 1, np.int32)
+        np.zeros(2, np.int64),
+        np.zeros(count, np.int64),
+        np.empty(count, np.int32),
+        np.empty(count + 1, np.int32),
+        np.empty(count, np.int32),
     )
 
 
@@ -61,9 +67,11 @@ def launch(net: Net, state: State, message: Message) -> None:
     while trail[depth] != target:
         node = wide(trail[depth])
         own_bound = _bound(net, state, node, target)
-        if own_bound == FAR:
-            return
         port, bound = _best_port(net, state, node, target)
+        state.ports[node] = port
+        if own_bound == FAR:
+            state.ports[message.source] = DROP
+            return
         if bound < own_bound:
             depth += 1
             trail[depth] = net.neighbor(node, port)
@@ -72,11 +80,11 @@ def launch(net: Net, state: State, message: Message) -> None:
             depth, setbacks = max(depth - 1, 0), setbacks + 1
         else:
             _search_from(net, state, target)
-            return
+            trail[0], depth = message.source, 0
 
 
 def step(net: Net, state: State, message: Message, node: int, arrival: int) -> int:
-    return _best_port(net, state, node, message.target)[0]
+    return wide(state.ports[node])
 
 
 def _bound(net: Net, state: State, node: int, target: int) -> int:
