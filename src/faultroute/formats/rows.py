@@ -13,6 +13,7 @@ SEPARATORS = ("\t", ";", ",", " ")
 """In order of preference. A space stands for any run of blanks."""
 
 _SAMPLE_ROWS = 200
+_LINE = re.compile(r"^.*", re.MULTILINE)
 _NOT_A_ROW = re.compile(r'\s*(?:[#%]|"#(?:[^"]|"")*"[\s,;]*$|sep=.\s*$|(?:[\s,;]|""(?!"))*$)')
 _QUOTED = re.compile(r'(?<![^\s,;])"(?:[^"]|"")*"')
 _WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(#.*)|(\S+)')
@@ -48,7 +49,7 @@ def rows_of(source: Source) -> Iterator[Row]:
     >>> [row.cells for row in rows_of(Source("links", 'New York, "Paris, TX"'))]
     [('New York', 'Paris, TX')]
     """
-    separator = _separator([text for _, text in itertools.islice(row_lines(source), _SAMPLE_ROWS)])
+    separator = separator_of(source)
     for line, text in row_lines(source):
         try:
             cells = split_row(text, separator)
@@ -60,7 +61,8 @@ def rows_of(source: Source) -> Iterator[Row]:
 
 def row_lines(source: Source) -> Iterator[tuple[int, str]]:
     """Yield the lines that are neither blank nor comments, with their numbers."""
-    return ((line, text) for line, text in enumerate(source.text.split("\n"), 1) if not _NOT_A_ROW.match(text))
+    lines = (found[0] for found in _LINE.finditer(source.text))  # Lazily, as some callers want only the first few.
+    return ((line, text) for line, text in enumerate(lines, 1) if not _NOT_A_ROW.match(text))
 
 
 def split_row(text: str, separator: str) -> tuple[str, ...]:
@@ -91,9 +93,10 @@ def end_columns(cells: Iterable[str]) -> tuple[int, int] | None:
     return (first[0], second[0]) if first and second and first[0] != second[0] else None
 
 
-def _separator(lines: list[str]) -> str:
+def separator_of(source: Source) -> str:
     """Return the first separator that most lines hold, unless it is part of the names."""
-    lines = [_TRAILING_COMMENT.sub("", _QUOTED.sub("_", line)).strip(" ") for line in lines]
+    sample = itertools.islice(row_lines(source), _SAMPLE_ROWS)
+    lines = [_TRAILING_COMMENT.sub("", _QUOTED.sub("_", text)).strip(" ") for _, text in sample]
     lines = [line for line in lines if any(separator in line for separator in SEPARATORS)]
     for rank, separator in enumerate(SEPARATORS[:-1]):
         holders = [line for line in lines if separator in line]

@@ -14,6 +14,7 @@ GRAPH_FEATURES = frozenset(
     {Feature.NAMES, Feature.UNLINKED_SWITCHES, Feature.PARALLEL_LINKS, Feature.HOSTS, Feature.POSITIONS}
 )
 """What a format with node attributes holds."""
+SELF_LOOP = "a link from a node to itself is left out"
 
 
 class Edge(NamedTuple):
@@ -50,7 +51,7 @@ class Sketch:
                 loops.append(line)
             else:
                 (arcs if directed else links).append((numbers[first], numbers[second]))
-        self.source.warn(loops, "a link from a node to itself is left out")
+        self.source.warn(loops, SELF_LOOP)
         names = [
             " ".join(str(node.get("label") or node.get("name") or key).split()) for key, node in self.nodes.items()
         ]

@@ -1,16 +1,20 @@
 """An edge list: the two ends of a link on each row, separated by spaces, commas, semicolons or tabs."""
 
 import functools
+import itertools
 import re
 import unicodedata
-from collections import Counter
 
-from faultroute.formats.codecs._sketch import Edge, Sketch
+import numpy as np
+
+from faultroute.formats.codecs._plain_links import Links, plain_links
+from faultroute.formats.codecs._sketch import SELF_LOOP
 from faultroute.formats.features import Feature
-from faultroute.formats.rows import Row, end_columns, rows_of
+from faultroute.formats.rows import Row, end_columns, rows_of, separator_of
 from faultroute.formats.source import Source
 from faultroute.graph.exchange import links_in_port_order
 from faultroute.graph.network import Network
+from faultroute.support.arrays import Indices, Integers
 from faultroute.support.errors import InputError
 
 SUFFIXES = (".edges", ".edgelist", ".el", ".csv", ".tsv", ".txt")
@@ -24,29 +28,21 @@ _DECLARED_EDGES = re.compile(r"^#\s*Nodes:\s*\d+\s+Edges:\s*(\d{1,18})", re.MULT
 
 
 def read(source: Source) -> Network:
-    rows = list(rows_of(source))
-    rows, columns = _under_header(rows) or _without_header(source, rows)
-    if not rows:
-        raise InputError(f"{source.name} lists no links")
-    edges = []
-    name_in = functools.cache(_name)
-    for row in rows:
-        ends = [row.cells[column] for column in columns if column < len(row.cells) and row.cells[column]]
-        if len(ends) < 2:
-            problem = f"expected the two ends of a link, got {row.text[:60]!r}"
-            raise source.error(row.line, f"{problem}; is the file cut short, or not an edge list?")
-        edges.append(Edge(row.line, name_in(ends[0]), name_in(ends[1])))
-    del rows  # They take more memory than all the rest.
-    _check_declared_count(source, len(edges))
-    if _lists_both_directions(edges):
-        source.warn([edges[0].line], "every link is listed in both directions, and is read as one link")
-        edges = [edge._replace(directed=True) for edge in edges]
-    names = list(dict.fromkeys(name for edge in edges for name in (edge.first, edge.second)))
+    links = _read_in_bulk(source) or _read_row_by_row(source)
+    names, ends, lines = links
+    _check_declared_count(source, len(ends))
+    is_loop = ends[:, 0] == ends[:, 1]
+    ends = ends[~is_loop]
+    if (opposites := _opposites(ends)) is not None:
+        source.warn([lines[0]], "every link is listed in both directions, and is read as one link")
+        ends = ends[np.arange(len(ends)) < opposites]
     if all(name.isdecimal() for name in names):
-        names.sort(key=lambda name: (len(name.lstrip("0")), name.lstrip("0")))
+        order = sorted(range(len(names)), key=lambda node: (len(digits := names[node].lstrip("0")), digits))
+        names, ends = [names[node] for node in order], np.argsort(order)[ends]
     else:
-        _warn_of_spellings(source, names, edges)
-    return Sketch(source, {name: {} for name in names}, edges).network()
+        _warn_of_spellings(source, links)
+    source.warn(lines[is_loop].tolist(), SELF_LOOP)
+    return Network.from_links(len(names), ends, labels=tuple(names), name=source.name)
 
 
 def write(network: Network, suffix: str = "") -> str:
@@ -65,6 +61,34 @@ def _cell(label: str, separator: str) -> str:
         label = f"'{label}"  # A spreadsheet would run it as a formula.
     is_plain = re.fullmatch(r"[\w./:-]+", label) or (separator == " " and re.fullmatch(r"\d+(,\d+)+", label))
     return label if is_plain else '"' + label.replace('"', '""') + '"'
+
+
+def _read_in_bulk(source: Source) -> Links | None:
+    """Read a plain list quickly. Give up wherever the other way might see a title, or have something to say."""
+    head = list(itertools.islice(rows_of(source), _HEADER_ROWS))
+    header = head.pop(0).cells if head and end_columns(head[0].cells) == (0, 1) else ()
+    if not head or any(end_columns(row.cells) for row in head) or len(set(map(_is_numbered, head))) > 1:
+        return None
+    links = plain_links(source.text, head[0].line, separator_of(source), len(head[0].cells))
+    if links is None or any(heading in links.names for heading in header[:2]):
+        return None
+    may_be_title = not (header or _is_numbered(head[0]) or (links.ends[1:] <= links.ends[0, 1]).any())
+    return None if may_be_title else links
+
+
+def _read_row_by_row(source: Source) -> Links:
+    rows = list(rows_of(source))
+    rows, columns = _under_header(rows) or _without_header(source, rows)
+    if not rows:
+        raise InputError(f"{source.name} lists no links")
+    cells = []
+    for row in rows:
+        ends = [row.cells[column] for column in columns if column < len(row.cells) and row.cells[column]]
+        if len(ends) < 2:
+            problem = f"expected the two ends of a link, got {row.text[:60]!r}"
+            raise source.error(row.line, f"{problem}; is the file cut short, or not an edge list?")
+        cells += ends
+    return Links.of(map(functools.cache(_name), cells), (row.line for row in rows))
 
 
 def _name(cell: str) -> str:
@@ -119,17 +143,23 @@ def _check_declared_count(source: Source, count: int) -> None:
         source.warn([source.line_at(declared.start())], f"{declared[1]} edges are announced, but {count} follow")
 
 
-def _warn_of_spellings(source: Source, names: list[str], edges: list[Edge]) -> None:
+def _warn_of_spellings(source: Source, links: Links) -> None:
     """A list declares no nodes, so a name that is typed two ways would silently become two switches."""
     spellings: dict[str, str] = {}
-    for name in names:
+    for node, name in enumerate(links.names):
         usual = spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
         if usual != name:
-            line = next(edge.line for edge in edges if name in (edge.first, edge.second))
+            line = links.lines[(links.ends == node).any(axis=1).argmax()]
             source.warn([line], f"{name!r} and {usual!r} are read as two switches")
             return
 
 
-def _lists_both_directions(edges: list[Edge]) -> bool:
-    arcs = Counter((edge.first, edge.second) for edge in edges if edge.first != edge.second)
-    return bool(arcs) and all(arcs[second, first] == count for (first, second), count in arcs.items())
+def _opposites(ends: Indices) -> Integers | None:
+    """Pair each row with one that lists the same link from its other end, if there is one for every row."""
+    firsts, seconds = ends.astype(np.int64).T
+    if not len(ends) or firsts.sum() != seconds.sum():
+        return None
+    forth, back = firsts << 32 | seconds, seconds << 32 | firsts
+    opposites = np.empty(len(ends), np.int64)
+    opposites[np.argsort(forth, kind="stable")] = np.argsort(back, kind="stable")
+    return opposites if np.array_equal(forth, back[opposites]) else None
