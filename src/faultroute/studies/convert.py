@@ -25,13 +25,13 @@ class Conversion:
 
 
 def convert(
-    network: NetworkLike, path: str | PathLike[str], *, to: str | None = None, format: str | None = None
+    network: NetworkLike, out: str | PathLike[str], *, to: str | None = None, format: str | None = None
 ) -> Conversion:
-    """Write `network` to `path` in the format `to`, or else the one that the name ends in. ``.gz`` is gzipped.
+    """Write `network` to `out` in the format `to`, or else the one that the name ends in. ``.gz`` is gzipped.
 
     `format` is that of the file to read. What must be added or renamed to suit `to` gives an `InputWarning`.
     """
-    path = Path(path).expanduser()
+    path = Path(out).expanduser()
     original = None if isinstance(network, Network) or is_spec(fspath(network)) else Path(network).expanduser()
     if original is None:
         to = to or format  # With no file to read, it can only mean the one to write.
