@@ -1,5 +1,8 @@
+from pathlib import Path
+
 from tests.table_oracle import RING
 
+CLUSTER = Path(__file__).parents[2] / "examples" / "cluster.ibnetdiscover"
 FABRIC, SAFE, LOOPING = (RING / f"ring5{end}" for end in (".ibnetdiscover", "-loop-free.lfts", "-credit-loop.lfts"))
 
 
@@ -24,7 +27,7 @@ def test_a_second_lane_breaks_the_credit_loop(cli, tmp_path):
 
     run = cli("audit", FABRIC, "--tables", LOOPING, "--lanes", tmp_path / "lanes.csv", "--json")
 
-    assert (run.status, run.json["lanes_checked"]) == (0, 2)
+    assert (run.status, run.json["lanes_used"]) == (0, 2)
 
 
 def test_a_fault_loses_pairs_under_unchanged_tables_but_not_after_rerouting(cli):
@@ -63,3 +66,32 @@ def test_lanes_without_tables_are_bad_usage(cli):
 
     assert (run.status, run.out) == (2, "")
     assert "only in tables" in run.err
+
+
+def test_a_count_of_lanes_is_not_taken_for_a_missing_file(cli):
+    run = cli("audit", FABRIC, "--tables", SAFE, "--lanes", 2)
+
+    assert run.status == 2
+    assert "not a number such as 2" in run.err
+
+
+def test_a_verdict_on_some_of_the_traffic_does_not_clear_the_tables(cli):
+    for choice in (["--traffic", "shift"], ["--include", "host000[01]"]):
+        some, every = (cli("audit", FABRIC, "--tables", LOOPING, *choice, *more) for more in ([], ["--switches"]))
+
+        assert (some.status, every.status) == (0, 1)
+        assert "chosen traffic only" in some.out
+        assert "the routes can deadlock" in every.out
+    assert "chosen traffic only" not in cli("audit", FABRIC, "--tables", SAFE).out
+
+
+def test_the_narrow_cable_is_named_when_it_limits_the_throughput(cli):
+    options = "audit", CLUSTER, "--tables", CLUSTER.with_suffix(".dump_fts")
+
+    result = cli(*options, "--json").json
+
+    slow = result["bottleneck"]
+    assert (slow["switch"], slow["port"]) in {("rack-c", 3), ("rack-d", 1)}
+    assert result["throughput"] == 16 / (4 * slow["load"])  # Each host sends to 16, on a cable four times as wide.
+    assert f"limits the throughput: {slow['switch']} port {slow['port']}" in cli(*options).out
+    assert "limits the throughput" not in cli("audit", FABRIC, "--tables", SAFE).out

@@ -1,5 +1,7 @@
 import shlex
 
+import pytest
+
 from tests.table_oracle import RING
 
 
@@ -68,3 +70,32 @@ def test_the_file_for_ibsim_never_replaces_the_input(cli, tmp_path):
 
     assert (tmp_path / "fabric.net").read_text() == text
     assert "addressed-fabric.net" in names_in(tmp_path)
+
+
+def test_tables_built_around_a_dead_switch_pass_the_audit_without_a_warning(cli, tmp_path):
+    built = cli("tables", "torus:4x4", "--fail-node", "1,1", "--lanes", 2, "--out", tmp_path, "--json")
+
+    run = cli("audit", tmp_path / "fabric.net", "--tables", tmp_path, "--switches", "--json")
+
+    assert (run.status, run.err, run.json["lanes_used"]) == (0, "", built.json["lanes_used"])
+
+
+def test_tables_read_without_the_lanes_beside_them_give_a_warning(cli, tmp_path):
+    for lanes in (1, 2):
+        cli("tables", "torus:5x5", "--lanes", lanes, "--out", tmp_path)
+
+        run = cli("audit", "torus:5x5", "--tables", tmp_path / "lfts.dump")
+
+        assert ("as if on one lane" in run.err) == (lanes > 1)
+
+
+@pytest.mark.parametrize("lines_lost", [4, 12], ids=["part of a table", "a whole table"])
+def test_a_switchover_from_an_incomplete_dump_is_not_called_safe(cli, tmp_path, lines_lost):
+    cli("tables", "mesh:5", "--out", tmp_path)
+    lines = (tmp_path / "lfts.dump").read_text().splitlines(keepends=True)
+    (tmp_path / "cut").write_text("".join(lines[:-lines_lost]))
+    repair = "tables", "mesh:5", "--from", tmp_path / "cut"
+
+    assert "NOT known to be free of cycles" in cli(*repair).out
+    assert cli(*repair, "--json").json["switchover_deadlock_free"] is None
+    assert cli(*repair, "--fail-node", "4", "--json").json["switchover_deadlock_free"] is True

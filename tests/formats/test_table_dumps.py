@@ -28,7 +28,7 @@ def read(tmp_path):
         (tmp_path / "dump").write_bytes(text.encode())
         if lanes is not None:
             (tmp_path / "lanes").write_bytes(lanes.encode())
-        return read_tables(network, tmp_path / "dump", None if lanes is None else tmp_path / "lanes")
+        return read_tables(network, tmp_path / "dump", lanes=None if lanes is None else tmp_path / "lanes")
 
     return from_text
 

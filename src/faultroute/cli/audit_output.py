@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 _HOTTEST_SHOWN = 5
 
 
-def print_audit(result: "Audit", top: int) -> None:
+def print_audit(result: "Audit", top: int, *, is_partial: bool) -> None:
+    """`is_partial` says that the user chose which hosts send, or to whom."""
     has_tables = result.routing == "tables"
     say(f"{result.network}, traffic {result.traffic}")
     if not has_tables:
@@ -28,12 +29,14 @@ def print_audit(result: "Audit", top: int) -> None:
     if result.dropped or result.looped:
         say("The load counts delivered routes only; the lower bound is for every pair that has a path.")
     _print_weakest_leaves(states)
-    print_hottest("Hottest links", result.hottest[:_HOTTEST_SHOWN])
+    print_hottest("Hottest links", result, _HOTTEST_SHOWN)
     _print_findings(result.findings, top)
     print_cycle("Deadlock cycle", result.cycle)
     if result.ranking and top:
         _print_ranking(result.ranking, top)
     say(f"\n{_verdict(result)}")
+    if is_partial and has_tables and result.switch_routes is None and not result.cycle:
+        say("This holds for the chosen traffic only. Other routes may be lost or deadlock; --switches checks them all.")
 
 
 def _figures(state: "Audit") -> dict[str, Any]:
@@ -52,7 +55,7 @@ def _figures(state: "Audit") -> dict[str, Any]:
         "lower bound": state.lower_bound,
         "throughput": state.throughput,
     }
-    return figures | ({"lanes": state.lanes_checked, "deadlock-free": state.deadlock_free} if has_tables else {})
+    return figures | ({"lanes": state.lanes_used, "deadlock-free": state.deadlock_free} if has_tables else {})
 
 
 def _print_weakest_leaves(states: Sequence["Audit"]) -> None:

@@ -7,16 +7,18 @@ from faultroute.cli.output import print_table, say
 
 if TYPE_CHECKING:
     from faultroute.studies.deadlock import CycleStep
-    from faultroute.studies.link_load import HotLink
+    from faultroute.studies.link_load import LinkLoad
 
 
-def print_hottest(title: str, links: Sequence["HotLink"]) -> None:
-    if links:
+def print_hottest(title: str, result: "LinkLoad", count: int) -> None:
+    if links := result.hottest[:count]:
         say(f"\n{title}")
         print_table(
             ["from", "port", "to", "port", "load"],
             [[link.switch, link.port, link.to_switch, link.to_port, link.load] for link in links],
         )
+    if (slow := result.bottleneck) and slow.load < result.max_load:
+        say(f"A slower cable limits the throughput: {slow.switch} port {slow.port}, with a load of {slow.load:,.6g}.")
 
 
 def print_cycle(title: str, cycle: Sequence["CycleStep"] | None) -> None:

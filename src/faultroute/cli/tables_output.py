@@ -23,6 +23,7 @@ def print_built_tables(result: "BuiltTables") -> None:
         "mean hops": result.mean_hops,
         "max load": result.max_load,
         "lower bound": result.lower_bound,
+        "throughput": result.throughput,
         "lanes": result.lanes if result.lanes_used == result.lanes else f"{result.lanes_used} of {result.lanes}",
         "deadlock-free": result.deadlock_free,
         "entries": result.entries,
@@ -30,10 +31,10 @@ def print_built_tables(result: "BuiltTables") -> None:
         "entries removed": result.removed_entries or None,
     }
     print_facts({name: value for name, value in facts.items() if value is not None})
-    print_hottest("Hottest links", result.hottest[:_HOTTEST_SHOWN])
+    print_hottest("Hottest links", result, _HOTTEST_SHOWN)
     if result.parts:
         _print_parts(result)
-    if result.switchover_deadlock_free is not None:
+    if result.changed_entries is not None:
         say(f"\n{_switchover(result)}")
     if not result.files:
         say("\nNothing was written; --out DIR saves the tables.")
@@ -65,4 +66,6 @@ def _switchover(result: "BuiltTables") -> str:
             "The switch-over is free of cycles: old and new routes together cannot deadlock, in any order of loading."
         )
     advice = " Pause traffic while they load." if result.files and not result.interim_command else ""
+    if result.switchover_deadlock_free is None:
+        return f"The switch-over is NOT known to be free of cycles: the dump lacks some of the running routes.{advice}"
     return f"The switch-over is NOT free of cycles: old and new routes together could deadlock or loop.{advice}"

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from faultroute.graph.distances import components
 from faultroute.graph.faults import Faults
+from faultroute.graph.network import Network
 from faultroute.graph.traffic import Traffic
 from faultroute.support.arrays import Floats, Indices, Integers
 
@@ -59,18 +60,17 @@ def lower_bound(faults: Faults, flows: Flows, shortest_hops: float, *, whole: bo
     return math.ceil(round(bound, _TRUSTED_DECIMALS)) if whole else bound
 
 
-def throughput(traffic: Traffic, flows: Flows, loads: Floats) -> float | None:
-    """Return the share of its own cable's rate at which the busiest endpoint can run before some link is full.
+def busy_times(network: Network, flows: Flows, loads: Floats) -> tuple[Floats, Floats]:
+    """Return how long each endpoint's cable, and each channel, takes to carry its traffic.
 
-    All cables count as equally fast unless all their rates are known. None if no link carries anything.
+    All cables count as equally fast unless all their rates are known.
     """
-    network, fabric = traffic.network, traffic.network.fabric
-    endpoint_times, link_times = np.maximum(flows.sent, flows.received), loads
+    fabric, amounts = network.fabric, np.maximum(flows.sent, flows.received)
     if fabric is not None and network.hosts:
         host_rates, link_rates = fabric.host_cables.rates[network.endpoint_hosts], fabric.link_cables.rates
         if host_rates.all() and link_rates.all():
-            endpoint_times, link_times = endpoint_times / host_rates, loads / link_rates[network.channel_links]
-    return float(endpoint_times.max() / link_times.max()) if loads.any() else None
+            return amounts / host_rates, loads / link_rates[network.channel_links]
+    return amounts, loads
 
 
 def live_degrees(faults: Faults) -> Integers:

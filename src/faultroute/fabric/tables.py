@@ -28,6 +28,8 @@ class ForwardingTables:
     """``lanes[lid]`` is the lane of all traffic to that LID."""
     omitted_lid: int | None = None
     """A LID that the dump tool left out, so that its entries are unknown rather than missing."""
+    incomplete_nodes: frozenset[int] = frozenset()
+    """The switches whose tables the dump lacks, or holds only in part."""
 
     def __post_init__(self) -> None:
         shape = (self.network.node_count, lid_count(self.network))
@@ -35,6 +37,12 @@ class ForwardingTables:
             raise InputError("tables need ports[node, lid] as uint8, and one lane for each LID")
         if len(self.ports) != shape[0] or len(self.lanes) < shape[1]:
             raise InputError(f"tables for {self.network.name} need shape {shape}, got {self.ports.shape}")
+
+    @property
+    def routed_lids(self) -> Indices:
+        """The LIDs in use that some switch has an entry for."""
+        lids = lid_owners(self.network).lids
+        return np.intersect1d(lids, np.flatnonzero(self.ports.min(axis=0) != NO_ENTRY)).astype(np.int32)
 
     def __repr__(self) -> str:
         return f"<ForwardingTables of {self.network.name}: {len(self.ports):,} switches, LIDs to {len(self.lanes) - 1}>"

@@ -33,7 +33,7 @@ def read_lanes(network: Network, path: Path) -> NDArray[np.uint8]:
 
 
 def format_lanes(tables: ForwardingTables) -> str:
-    return "lid,lane\n" + "".join(f"{lid},{tables.lanes[lid]}\n" for lid in lid_owners(tables.network).lids)
+    return "lid,lane\n" + "".join(f"{lid},{tables.lanes[lid]}\n" for lid in tables.routed_lids)
 
 
 def _read_entries(path: Path) -> dict[int, tuple[int, int]]:

@@ -13,16 +13,17 @@ from faultroute.formats.loading import NetworkLike, load_network
 from faultroute.formats.table_matching import TableMatcher
 from faultroute.formats.table_text import read_blocks
 from faultroute.graph.network import Network
-from faultroute.support.errors import InputError
+from faultroute.support.errors import InputError, warn
 from faultroute.support.recipes import files_under
 
 FilePath = str | PathLike[str]
 TablesLike = ForwardingTables | FilePath
 
+TABLES_FILE = "lfts.dump"
 LANES_FILE = "lanes.csv"
 
 
-def read_tables(network: NetworkLike, path: FilePath, lanes: FilePath | None = None) -> ForwardingTables:
+def read_tables(network: NetworkLike, path: FilePath, *, lanes: FilePath | None = None) -> ForwardingTables:
     """Read the tables of a fabric from a file, or from all the files in a folder.
 
     `lanes` is a ``lid,lane`` CSV file; a folder's own ``lanes.csv`` is the default. Without one, all is on lane 0.
@@ -37,13 +38,21 @@ def read_tables(network: NetworkLike, path: FilePath, lanes: FilePath | None = N
                 matcher.add(block)
     if lanes is None and (path / LANES_FILE).is_file():
         lanes = path / LANES_FILE
-    return _with_lanes(matcher.finish(path), lanes)
+    tables = matcher.finish(path)
+    if lanes is None and (beside := lanes_beside(path)) and read_lanes(tables.network, beside).any():
+        warn(f"{path} is read as if on one lane; for the lanes in {beside}, name the folder instead")
+    return _with_lanes(tables, lanes)
+
+
+def lanes_beside(path: Path) -> Path | None:
+    """Return the file of lanes that was written together with a file of tables."""
+    return path.with_name(LANES_FILE) if path.name == TABLES_FILE and path.with_name(LANES_FILE).is_file() else None
 
 
 def load_tables(network: Network, tables: TablesLike, lanes: FilePath | None = None) -> ForwardingTables:
     """Return tables, read if need be, that belong to `network` and so share its choice of sending hosts."""
     if not isinstance(tables, ForwardingTables):
-        return read_tables(network, tables, lanes)
+        return read_tables(network, tables, lanes=lanes)
     own, fabric = tables.network, addresses_of(tables.network)
     hosts = network.hosts or own.hosts
     same = [(own.offsets, network.offsets), (own.reverse, network.reverse), (own.hosts.nodes, hosts.nodes)]
@@ -80,5 +89,7 @@ def format_tables(tables: ForwardingTables) -> str:
 def _with_lanes(tables: ForwardingTables, path: FilePath | None) -> ForwardingTables:
     if path is None:
         return tables
+    if str(path).isdecimal() and not Path(path).exists():
+        raise InputError(f"the lanes of existing tables are a CSV file of lid,lane rows, not a number such as {path}")
     lanes = read_lanes(tables.network, Path(path))
     return replace(tables, lanes=np.pad(lanes, (0, len(tables.lanes) - len(lanes))))

@@ -26,16 +26,23 @@ class TableMatcher:
         )
         self._lids = self._owners.lids
         self._headings: dict[int, str] = {}
+        self._whole_nodes: set[int] = set()
         self._omitted_lids: set[int] = set()
         self._warnings: dict[str, list[str]] = defaultdict(list)
 
     def add(self, block: Block) -> None:
         node = self._switch(block)
         if node is None:
-            self._note("stranger", f"{block.at()}: {self._network.name} has no switch 0x{block.switch_guid:016x}")
+            if (block.ports != NO_ENTRY).any():  # Tables built around a dead switch leave its own empty.
+                self._note("stranger", f"{block.at()}: {self._network.name} has no switch 0x{block.switch_guid:016x}")
             return
         table = f"the table of {self._network.labels[node]!r}"
-        entries = np.flatnonzero(self._trusted(block, table) & (block.ports != NO_ENTRY))
+        is_first = _first_entries(block)
+        if damage := self._damage(block, table, is_first):
+            self._note(*damage)
+        else:
+            self._whole_nodes.add(node)
+        entries = np.flatnonzero(is_first & (block.ports != NO_ENTRY))
         lids = self._current_lids(block, entries)
         used = np.isin(lids, self._lids)
         row = np.full(self._ports.shape[1], NO_ENTRY, np.uint8)
@@ -59,7 +66,8 @@ class TableMatcher:
                 self._note("absent", f"{path} has no table for the switch {network.labels[node]!r}")
         for first, *others in self._warnings.values():
             warn(first + (f" ({len(others):,} more like this)" if others else ""))
-        return ForwardingTables(network, self._ports, np.zeros(self._ports.shape[1], np.uint8), self._omitted_lid(path))
+        lanes, incomplete = np.zeros(self._ports.shape[1], np.uint8), set(range(network.node_count)) - self._whole_nodes
+        return ForwardingTables(network, self._ports, lanes, self._omitted_lid(path), frozenset(incomplete))
 
     def _switch(self, block: Block) -> int | None:
         guids, lids = self._fabric.switch_guids, self._fabric.switch_lids
@@ -68,28 +76,22 @@ class TableMatcher:
             found = (guids == 0) & (lids == block.switch_lid) & (lids > 0)
         return int(found.argmax()) if found.any() else None
 
-    def _trusted(self, block: Block, table: str) -> Mask:
-        """Mark the first entry for each LID, and note any sign that the block is damaged."""
-        _, firsts, groups = np.unique(block.lids, return_index=True, return_inverse=True)
-        trusted: Mask = firsts[groups] == np.arange(len(groups))
-        valid_count = np.count_nonzero(block.ports != NO_ENTRY)
-        last_due = block.top_lid - _omits_top_lid(block)
-        if not trusted.all():
-            repeat = trusted.argmin()
-            self._note(
-                "repeat",
+    def _damage(self, block: Block, table: str, is_first: Mask) -> tuple[str, str] | None:
+        """Return the kind of any sign that the block is damaged, and a warning."""
+        if not is_first.all():
+            repeat = is_first.argmin()
+            return "repeat", (
                 f"{block.at(repeat)}: {table} is damaged: it gives LID {block.lids[repeat]:#06x} again; "
-                f"repeated entries ({np.count_nonzero(~trusted):,}) are ignored",
+                f"repeated entries ({np.count_nonzero(~is_first):,}) are ignored"
             )
-        elif block.valid_count not in (None, valid_count):
-            self._note(
-                "count",
-                f"{block.at()}: {table} has {valid_count:,} entries, but its last line says {block.valid_count:,}",
-            )
-        elif not block.has_footer and ((self._lids > block.lids.max(initial=0)) & (self._lids <= last_due)).any():
+        count = np.count_nonzero(block.ports != NO_ENTRY)
+        if block.valid_count not in (None, count):
+            return "count", f"{block.at()}: {table} has {count:,} entries, but its last line says {block.valid_count:,}"
+        last_due = block.top_lid - _omits_top_lid(block)
+        if not block.has_footer and ((self._lids > block.lids.max(initial=0)) & (self._lids <= last_due)).any():
             place = block.at(-1 if len(block.lids) else None)
-            self._note("cut", f"{place}: {table} is cut short; its heading promises LIDs up to {block.top_lid:#06x}")
-        return trusted
+            return "cut", f"{place}: {table} is cut short; its heading promises LIDs up to {block.top_lid:#06x}"
+        return None
 
     def _current_lids(self, block: Block, entries: Integers) -> Integers:
         """Give each entry to the LID that its port GUID has now, as OpenSM's file engine does."""
@@ -131,6 +133,13 @@ class TableMatcher:
 
     def _note(self, kind: str, message: str) -> None:
         self._warnings[kind].append(message)
+
+
+def _first_entries(block: Block) -> Mask:
+    """Mark the first entry for each LID."""
+    is_first = np.zeros(len(block.lids), np.bool_)
+    is_first[np.unique(block.lids, return_index=True)[1]] = True
+    return is_first
 
 
 def _omits_top_lid(block: Block) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from faultroute.engine.load import Flows, lower_bound, throughput
+from faultroute.engine.load import Flows, busy_times, lower_bound
 from faultroute.graph.faults import Faults
 from faultroute.graph.network import Network
 from faultroute.graph.traffic import Traffic
@@ -50,6 +50,8 @@ class LinkLoad:
     """No routing that delivers every reachable pair has a smaller `max_load`."""
     throughput: float | None
     """The share of its cable's rate at which the busiest endpoint can run before a link is full. It can pass 1."""
+    bottleneck: HotLink | None
+    """The link that is full first. Where rates differ, it need not be the hottest."""
     hottest: tuple[HotLink, ...]
     loads: Floats = field(repr=False, compare=False)
     """The load on each channel."""
@@ -61,16 +63,22 @@ def link_load(
     """Sum up `loads`. `shortest_hops` is their total under shortest paths, and `split` says that routes divide."""
     whole = traffic.is_whole and not split
     number = int if whole else float
-    levels = np.round(loads / (loads.max(initial=0) or 1), _DECIMALS)  # Equal loads stay in the order of their ports.
-    hottest = [channel for channel in np.argsort(-levels, kind="stable")[:HOTTEST_KEPT] if loads[channel] > 0]
+    endpoint_times, channel_times = busy_times(traffic.network, flows, loads)
+
+    def highest(values: Floats, count: int) -> tuple[HotLink, ...]:
+        levels = np.round(values / (values.max(initial=0) or 1), _DECIMALS)  # Equals stay in the order of their ports.
+        channels = [channel for channel in np.argsort(-levels, kind="stable")[:count] if values[channel] > 0]
+        return tuple(
+            HotLink(**vars(Hop.of(traffic.network, each)), load=number(tidy(loads[each]))) for each in channels
+        )
+
     return LinkLoad(
         traffic=traffic.name,
         max_load=number(tidy(loads.max(initial=0))),
         lower_bound=number(tidy(lower_bound(faults, flows, shortest_hops, whole=whole))),
-        throughput=throughput(traffic, flows, loads),
-        hottest=tuple(
-            HotLink(**vars(Hop.of(traffic.network, each)), load=number(tidy(loads[each]))) for each in hottest
-        ),
+        throughput=float(endpoint_times.max() / channel_times.max()) if loads.any() else None,
+        bottleneck=highest(channel_times, 1)[0] if loads.any() else None,
+        hottest=highest(loads, HOTTEST_KEPT),
         loads=read_only(loads),
     )
 

@@ -62,5 +62,5 @@ def command(
     if json:
         print_json(result)
     else:
-        print_audit(result, top)
+        print_audit(result, top, is_partial=traffic_options != ALL_PAIRS)
     return 0 if result.passed else 1

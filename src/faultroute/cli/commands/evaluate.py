@@ -42,7 +42,7 @@ def command(
     _print_columns(rows, _LOAD_COLUMNS.split())
     _print_histogram(rows)
     for row in rows:
-        print_hottest(f"Hottest links of {row.router}", row.hottest[:_HOTTEST_SHOWN])
+        print_hottest(f"Hottest links of {row.router}", row, _HOTTEST_SHOWN)
         print_cycle(f"Deadlock cycle of {row.router}", row.cycle)
 
 

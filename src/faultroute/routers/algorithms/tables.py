@@ -29,7 +29,7 @@ class State(NamedTuple):
 
 
 def build(network: Network, path: Path, *, lanes: Path | None = None) -> State:
-    tables = read_tables(network, path, lanes)
+    tables = read_tables(network, path, lanes=lanes)
     network, fabric = tables.network, addresses_of(tables.network)
     if tables.lanes.max() >= MAX_LANES:
         raise InputError(f"lanes run from 0 to {MAX_LANES - 1}, got {tables.lanes.max()}")

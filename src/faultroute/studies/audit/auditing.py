@@ -7,7 +7,7 @@ import numpy as np
 from faultroute.engine.even_split import even_split_loads
 from faultroute.engine.load import live_degrees, reachable_flows
 from faultroute.engine.table_routes import TableRoutes
-from faultroute.fabric.tables import ForwardingTables, lid_owners
+from faultroute.fabric.tables import ForwardingTables
 from faultroute.formats.loading import NetworkLike, load_network
 from faultroute.formats.table_dumps import FilePath, TablesLike, load_tables
 from faultroute.formats.traffic import TrafficLike, load_traffic
@@ -112,7 +112,7 @@ def _follow_tables(
         **vars(link_load(faults, traffic, flows, found.loads, even_split_loads(faults, traffic).sum())),
         **vars(deadlock(faults.network, found.dependencies, found.sender, found.owner)),
         unchecked=found.unchecked,
-        lanes_checked=len(np.unique(tables.lanes[lid_owners(tables.network).lids])),
+        lanes_used=len(np.unique(tables.lanes[tables.routed_lids])),
         switch_routes=found.switch_routes if switches else None,
         switch_routes_lost=found.switch_routes_lost if switches else None,
         weakest_leaf=_weakest_leaf(faults),

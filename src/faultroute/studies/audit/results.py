@@ -64,7 +64,7 @@ class Audit(Deadlock, LinkLoad, Delivery):
 
     unchecked: int = 0
     """The pairs left out of `pairs` because the dump tool omitted their target's LID."""
-    lanes_checked: int | None = None
+    lanes_used: int | None = None
     """How many lanes the deadlock verdict relies on."""
     switch_routes: int | None = None
     """If asked for, the routes from each switch to each LID that it has a path to."""

@@ -79,7 +79,7 @@ def build_tables(
         warn(_LANES_WARNING.format(lanes=lane_count))
     if folder is None:
         return result
-    interim = interim_tables(faults, old, result.tables) if old and not result.switchover_deadlock_free else None
+    interim = interim_tables(faults, old, result.tables) if old and result.switchover_deadlock_free is False else None
     return write_deployment(folder, result, interim=interim, simulated=None if _has_addresses(given) else faults)
 
 
@@ -100,7 +100,6 @@ def _audited(tables: ForwardingTables, faults: Faults, traffic: Traffic, lane_co
         **vars(replace(report, before=None)),
         tables=tables,
         lanes=lane_count,
-        lanes_used=len(np.unique(tables.lanes)),
         entries=int((tables.ports != NO_ENTRY).sum()),
         parts=_islands(faults),
     )

@@ -9,12 +9,11 @@ from faultroute.fabric.tables import ForwardingTables, addresses_of
 from faultroute.formats.codecs import ibsim
 from faultroute.formats.lanes import format_lanes
 from faultroute.formats.qos_policy import format_qos_options, format_qos_policy
-from faultroute.formats.table_dumps import LANES_FILE, format_tables
+from faultroute.formats.table_dumps import LANES_FILE, TABLES_FILE, format_tables
 from faultroute.graph.faults import Faults
 from faultroute.studies.tables.results import BuiltTables
 from faultroute.support.files import check_writable, make_folder, write_text
 
-TABLES_FILE = "lfts.dump"
 _INTERIM_FILE = f"interim/{TABLES_FILE}"  # In a folder of its own, since a folder of dumps is read as one set.
 _POLICY_FILE = "qos-policy.conf"
 _OPTIONS_FILE = "opensm-lanes.conf"

@@ -21,7 +21,6 @@ class BuiltTables(Audit):
     tables: ForwardingTables = field(repr=False, compare=False)
     lanes: int
     """The lanes allowed."""
-    lanes_used: int
     entries: int
     parts: tuple[Island, ...]
     """The parts of a split network, largest first; none if it holds together. Pairs across parts are lost."""
@@ -30,7 +29,10 @@ class BuiltTables(Audit):
     removed_entries: int | None = None
     """In a repair, the entries dropped from live switches because no path leads to their LID."""
     switchover_deadlock_free: bool | None = None
-    """In a repair, whether old and new routes together have no cycle, however their entries mix while loading."""
+    """In a repair, whether old and new routes together have no cycle, however their entries mix while loading.
+
+    None if no cycle was found but the dump lacks some of the old routes.
+    """
     files: tuple[str, ...] = ()
     opensm_command: str | None = None
     interim_command: str | None = None

@@ -7,10 +7,9 @@ import numpy as np
 
 from faultroute.engine.table_switchover import has_cycle_together
 from faultroute.fabric.tables import NO_ENTRY, ForwardingTables, lid_owners
-from faultroute.formats.table_dumps import LANES_FILE, FilePath, TablesLike, load_tables
+from faultroute.formats.table_dumps import TABLES_FILE, FilePath, TablesLike, lanes_beside, load_tables
 from faultroute.graph.faults import Faults
 from faultroute.graph.network import Network
-from faultroute.studies.tables.deployment import TABLES_FILE
 from faultroute.studies.tables.results import BuiltTables
 from faultroute.support.errors import InputError, warn
 
@@ -23,13 +22,12 @@ def running_tables(network: Network, tables: TablesLike, lanes: FilePath | None,
             raise InputError(
                 f"writing to {out} would replace the running tables, which a rollback needs; choose another"
             )
-        if lanes is None and path.name == TABLES_FILE and path.with_name(LANES_FILE).is_file():
-            lanes = path.with_name(LANES_FILE)
+        lanes = lanes or lanes_beside(path)
     running = load_tables(network, tables, lanes)
     if running.omitted_lid is not None:
         warn(
-            f"the dump tool left out LID {running.omitted_lid}, so its entries are made anew, and the verdict on the "
-            "switch-over cannot count its old routes; opensm-lfts.dump has them"
+            f"the dump tool left out LID {running.omitted_lid}, so its entries are made anew, and the "
+            "switch-over cannot be shown safe; opensm-lfts.dump has them"
         )
     return running
 
@@ -39,11 +37,13 @@ def compare(faults: Faults, old: ForwardingTables, result: BuiltTables) -> Built
     lids = lid_owners(faults.network).lids
     before, after = (tables.ports[np.ix_(faults.live_nodes, lids)] for tables in (old, result.tables))
     differs = before != after
+    has_cycle = has_cycle_together(faults, old, result.tables, switches=True)
+    has_gaps = old.omitted_lid is not None or any(faults.live_nodes[node] for node in old.incomplete_nodes)
     return replace(
         result,
         changed_entries=int((differs & (after != NO_ENTRY) & (lids != old.omitted_lid)).sum()),
         removed_entries=int((differs & (after == NO_ENTRY)).sum()),
-        switchover_deadlock_free=not has_cycle_together(faults, old, result.tables, switches=True),
+        switchover_deadlock_free=None if has_gaps and not has_cycle else not has_cycle,
     )
 
 
