@@ -1,5 +1,6 @@
 from .analysis.scalability.comparison import Scalability as Scalability
 from .analysis.scalability.comparison import scalability as scalability
+from .fabric.tables import ForwardingTables as ForwardingTables
 from .faults.explicit import fail as fail
 from .formats.loading import load_network as load_network
 from .formats.table_dumps import read_tables as read_tables
@@ -47,9 +48,9 @@ from .support.errors import RouterError as RouterError
 from .topologies.contract import Growth as Growth
 from .topologies.contract import Member as Member
 from .topologies.contract import Need as Need
-from .topologies.excess_code import excess_groups as excess_groups
 from .views.design_plot import plot_design as plot_design
 from .views.drawing.figure import draw as draw
+from .views.explorer.launch import Explorer as Explorer
 from .views.explorer.launch import explore as explore
 from .views.scalability_plot import plot_scalability as plot_scalability
 from .views.sweep_plot import plot as plot

@@ -45,7 +45,9 @@ class FaultModel:
 
     def count_at(self, rate: Rate) -> int:
         """Return floor(rate * population + 1/2), with the rate read as the decimal that was typed."""
-        return math.floor(parse_rate(rate) * self.sampler.population + Fraction(1, 2))
+        count = math.floor(parse_rate(rate) * self.sampler.population + Fraction(1, 2))
+        self.check_count(count)
+        return count
 
     def rate_of(self, count: int) -> float:
         self.check_count(count)
@@ -55,6 +57,8 @@ class FaultModel:
         if not 0 <= count <= self.sampler.population:
             population = f"{self.sampler.population:,} {self.sampler.unit}"
             raise InputError(f"the fault count must be from 0 to the {population} of {self.network.name}, got {count}")
+        if self.sampler.check:
+            self.sampler.check(count)
 
     def stream(self, seed: int, count: int, batch: int) -> np.random.Generator:
         """Return a batch's own random stream, which nothing else in a run can affect."""

@@ -55,6 +55,9 @@ class Route:
     target: int = field(repr=False)
     faults: Faults = field(repr=False, compare=False)
 
+    def _repr_html_(self) -> str | None:
+        return Rows([self])._repr_html_()
+
 
 def route(
     network: NetworkLike,

@@ -12,8 +12,8 @@ from faultroute.graph.faults import Faults, faults_of
 from faultroute.graph.network import Network
 from faultroute.studies.route import Route
 from faultroute.studies.sweep import SweepPoint
-from faultroute.views.drawing.canvas import png_of
 from faultroute.views.drawing.figure import draw
+from faultroute.views.picture import png_of
 from faultroute.views.sweep_plot import plot
 
 MOST_NODES_SHOWN = 300

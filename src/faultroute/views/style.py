@@ -36,9 +36,9 @@ def literal(text: str) -> str:
 
 def new_figure(rows: int = 1, columns: int = 1) -> "tuple[Figure, list[Axes]]":
     """Return a figure and its panels, row by row."""
-    from matplotlib.figure import Figure
+    from faultroute.views.picture import Picture
 
-    figure = Figure(figsize=(max(4.8 * columns, 6.0), 3.6 * rows + 0.4), layout="constrained")
+    figure = Picture(figsize=(max(4.8 * columns, 6.0), 3.6 * rows + 0.4), layout="constrained")
     panels = list(figure.subplots(rows, columns, squeeze=False).flat)
     for panel in panels:
         panel.spines[["top", "right"]].set_visible(False)

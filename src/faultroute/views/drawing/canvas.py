@@ -2,14 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from io import BytesIO
 from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection, LineCollection
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from faultroute.graph.faults import Faults
@@ -17,6 +15,7 @@ from faultroute.support.arrays import Floats
 from faultroute.views.drawing.inks import TEXT
 from faultroute.views.layouts.layout import Layout, Strokes
 from faultroute.views.layouts.lettering import Lettering, letter
+from faultroute.views.picture import Picture
 from faultroute.views.style import literal
 
 FONT_SIZE = 7.5
@@ -27,19 +26,6 @@ _TIGHT_SCALE = 13
 _PAGE_INCHES = np.array([10.5, 9])
 _POSTER_INCHES = np.array([20, 14])
 _LEAST_WIDTH_INCHES = 5.5
-
-
-class Picture(Figure):
-    """A figure that shows itself in Jupyter even if pyplot was never imported."""
-
-    def _repr_png_(self) -> bytes:
-        return png_of(self)
-
-
-def png_of(figure: Figure) -> bytes:
-    image = BytesIO()
-    figure.savefig(image, format="png", dpi=110)
-    return image.getvalue()
 
 
 @dataclass

@@ -28,6 +28,7 @@ _COLOR_BAR_INCHES = 0.9
 
 def draw(
     network: NetworkLike,
+    out: str | PathLike[str] | None = None,
     *,
     faults: Faults | None = None,
     routes: Route | Iterable[Route] = (),
@@ -38,7 +39,6 @@ def draw(
     title: str | None = None,
     legend: bool = True,
     axes: Axes | None = None,
-    out: str | PathLike[str] | None = None,
 ) -> Figure:
     """Draw a network in the layout that suits it, on `axes` or on a new figure, and save it as `out` if given.
 
