@@ -3,13 +3,13 @@ from .analysis.scalability.comparison import scalability as scalability
 from .fabric.tables import ForwardingTables as ForwardingTables
 from .faults.explicit import fail as fail
 from .formats.loading import load_network as load_network
+from .formats.selection import select_hosts as select_hosts
 from .formats.table_dumps import read_tables as read_tables
 from .graph.faults import Faults as Faults
 from .graph.geometry import Cube as Cube
 from .graph.geometry import Grid as Grid
 from .graph.net import Net as Net
 from .graph.network import Network as Network
-from .graph.selection import select_hosts as select_hosts
 from .papers.reproducing import PaperClaim as PaperClaim
 from .papers.reproducing import reproduce as reproduce
 from .routers.contract import DROP as DROP
