@@ -27,6 +27,9 @@ def load_network(network: NetworkLike, *, format: str | None = None) -> Network:
     """
     if isinstance(network, Network):
         return network
+    if not isinstance(network, str | os.PathLike):
+        hint = "; Network.from_networkx converts it" if hasattr(network, "edges") else ""
+        raise InputError(f"a network is a spec, a path or a Network, not a {type(network).__name__}{hint}")
     text = os.fspath(network)
     if not text.strip():
         raise InputError("the network's name is empty; give a file, or a spec such as torus:8x8")

@@ -8,7 +8,7 @@ import numpy as np
 
 from faultroute.graph.labels import ComputedLabels, find_exact
 from faultroute.graph.network import Network
-from faultroute.support.errors import InputError
+from faultroute.support.errors import InputError, warn
 
 NO_HOST = -1
 _CANDIDATES_SHOWN = 8
@@ -65,8 +65,11 @@ def label_of(network: Network, place: Place) -> str:
 
 def matches(network: Network, name: Name) -> list[Place]:
     """Return what `name` could mean, by the most exact reading that finds anything."""
-    if not isinstance(name, str):
+    if isinstance(name, int | np.integer):
+        if isinstance(network.labels, tuple) and find_exact(network.labels, str(name)) not in (None, name):
+            warn(f"{name} is taken as a node's number, counted from 0; for the node with that label, pass '{name}'")
         return _by_number(network, int(name))
+    name = str(name)  # Such as a tuple that named a node in NetworkX.
     if (node := find_exact(network.labels, name)) is not None:
         return [Place(node)]
     if (host := find_exact(network.hosts.labels, name)) is not None:

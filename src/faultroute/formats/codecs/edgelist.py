@@ -7,6 +7,7 @@ import unicodedata
 
 import numpy as np
 
+from faultroute.formats.codecs._not_edges import refuse_matrix, with_tuples_quoted
 from faultroute.formats.codecs._plain_links import Links, plain_links
 from faultroute.formats.codecs._sketch import SELF_LOOP
 from faultroute.formats.features import Feature
@@ -28,6 +29,8 @@ _DECLARED_EDGES = re.compile(r"^#\s*Nodes:\s*\d+\s+Edges:\s*(\d{1,18})", re.MULT
 
 
 def read(source: Source) -> Network:
+    source = with_tuples_quoted(source)
+    refuse_matrix(source)
     links = _read_in_bulk(source) or _read_row_by_row(source)
     names, ends, lines = links
     _check_declared_count(source, len(ends))
