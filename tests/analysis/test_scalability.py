@@ -96,6 +96,14 @@ def test_a_user_s_growth_function_spares_the_building(family):
         scalability(path, up_to=2**26)
 
 
+def test_a_growth_of_arrays_may_start_with_the_single_node(family):
+    path = family("def growth():\n    yield [1, 2, 4, 8], [0, 1, 2, 3], [0, 1, 2, 3]\n")
+
+    mine, cube = scalability([path, "hypercube"], up_to=8)
+
+    assert scores(mine) == pytest.approx(scores(cube))
+
+
 @pytest.mark.parametrize(
     ("source", "cause"),
     [
@@ -104,6 +112,8 @@ def test_a_user_s_growth_function_spares_the_building(family):
         (RING.replace("    if size < 3", "    size = 4\n    if size < 3"), "does not grow past 4 nodes"),
         ("def growth():\n    yield 4, 1, 1\n    yield 3, 1, 1\n", "must rise"),
         ("def growth():\n    yield 4\n", "must yield"),
+        ("def growth():\n    yield 16, 4, 4, 0\n", "distinct degrees"),
+        ("def growth():\n    yield [4, 8, 16], [2, 3], 4\n", "equally long"),
         ("", "defines no build"),
     ],
 )

@@ -84,6 +84,19 @@ def test_bad_code_gets_a_short_message(route_with, source, message):
     assert len(run.err.splitlines()) <= 4
 
 
+@pytest.mark.parametrize(
+    ("imports", "call"),
+    [
+        ("import random", "random.random"),
+        ("from random import uniform", "lambda: uniform(0, 1)"),
+        ("import numpy as np", "np.random.rand"),
+    ],
+)
+def test_a_router_that_draws_random_numbers_gets_a_warning(route_with, imports, call):
+    run = route_with(f"{imports}\n{STEP}    return int(({call})())", "--interpret")
+    assert "seems to draw random numbers" in run.err
+
+
 def test_prints_do_not_spoil_json(route_with):
     run = route_with(f"{STEP}    print('at', node)\n    return -1", "--interpret", "--json")
     assert (run.json[0]["outcome"], run.err) == ("dropped", "at 0\n")

@@ -10,6 +10,7 @@ from faultroute.faults.sampling import FaultModel
 from faultroute.formats.loading import load_network
 from faultroute.graph.faults import Faults
 from faultroute.graph.partition import Partition
+from faultroute.studies.sweep import sweep
 from faultroute.support.errors import InputError
 
 
@@ -41,3 +42,23 @@ def test_drawn_sets_are_legal_and_of_the_size_asked_for(spec, depth, count):
 def test_too_many_faults_are_refused(model, cause):
     with pytest.raises(InputError, match=cause):
         fail("torus:12x12", random=f"mesh-legal:{model}")
+
+
+@pytest.mark.parametrize("levels", [{"rates": [0.05, 0.7]}, {"counts": [1, 99]}])
+@pytest.mark.parametrize("depth", [1, 2])
+def test_a_sweep_refuses_too_many_faults_before_it_starts(tmp_path, depth, levels):
+    with pytest.raises(InputError, match="no legal set"):
+        sweep("torus:12x12", "mesh-routing", faults=f"mesh-legal:depth={depth}", out=tmp_path / "run.csv", **levels)
+
+    assert not (tmp_path / "run.csv").exists()
+
+
+def test_the_largest_count_that_is_accepted_can_be_drawn_again_and_again():
+    model = FaultModel.load(load_network("torus:12x12"), "mesh-legal:depth=1")
+    with pytest.raises(InputError, match="tries had") as refusal:
+        model.check_count(144)
+    largest = int(str(refusal.value).split()[-1])
+
+    drawn = model.draw(np.random.default_rng(1), largest, 20)
+
+    assert ((~drawn.live_nodes).sum(axis=1) == largest).all()

@@ -72,6 +72,8 @@ def test_comparisons_notice_small_differences():
         findings.near("claim", 0.2, float("nan"), 0.01),
         findings.same_entries("claim", [[1, None]], [[1, 0]]),
         findings.always("claim", "formula", [True, False], "cases"),
+        findings.always("claim", "formula", [], "cases"),
+        findings.same_entries("claim", [[1, 2], [1, 2]], [[1, 2]]),
         findings.equal("claim", [1, 2], [2, 1]),
     ]
 

@@ -150,6 +150,13 @@ def test_oftrs_sees_a_whole_intact_network_that_is_no_cube():
     assert (row.delivery, row.optimal) == (1, 1)
 
 
+def test_oftrs_says_so_before_it_measures_a_diameter_for_long(monkeypatch):
+    monkeypatch.setattr("faultroute.analysis.distance_statistics._SECONDS_PER_CHANNEL", 10)
+
+    with pytest.warns(fr.InputWarning, match="horizon=H spares that"):
+        fr.route("debruijn:2,3", "000", "111", "oftrs")
+
+
 def test_oftrs_refuses_a_horizon_of_nothing():
     with pytest.raises(fr.InputError, match="horizon must be 1 or more"):
         fr.evaluate("hypercube:3", "oftrs:horizon=0")

@@ -70,7 +70,7 @@ def test_pruning_loses_nothing_that_measuring_everything_finds(endpoints, ports,
     for name in FAMILIES.names():
         passing = []
         for candidate in candidates(Family(name), Request(endpoints, ports, direct, least, 50, 1)):
-            intact = Faults.numbered(search.build(candidate))
+            intact = Faults.numbered(candidate.build())
             distance, throughput = figures.mean_distance(figures.endpoint_distances(intact)), figures.throughput(intact)
             assert distance >= candidate.distance_floor
             assert throughput <= min(candidate.throughput_ceiling, figures.cut_ceiling(intact.network))
@@ -118,6 +118,20 @@ def test_a_user_s_family_is_searched_by_building_it():
     ]
 
 
+def test_a_family_that_miscounts_its_member_is_refused(cli, tmp_path):
+    fit = "def fit(need):\n    yield fr.Member(f'{__file__}:3', nodes=8, links=8, ports=3)\n"
+    (tmp_path / "cube.py").write_text(Path(MY_CUBE).read_text() + fit)
+
+    run = cli("design", "--endpoints", 8, "--ports", 4, "--direct", "--family", tmp_path / "cube.py")
+
+    assert run.status == 2
+    assert "has 12 links, but its family's fit counts 8" in run.err
+
+
+def test_rows_show_as_a_table_in_jupyter(small):
+    assert small[0].network in small._repr_html_()
+
+
 def test_when_all_are_starved_the_fastest_is_named(cli):
     fastest = max(design(endpoints=200, ports=4, min_throughput=0), key=lambda row: row.throughput)
 
@@ -140,6 +154,8 @@ def test_when_none_has_the_ports_the_least_demanding_is_named():
         (["--family", "fat-tree"], "did you mean 'fattree'"),
         (["--family", "torus:4x4"], "just the family"),
         (["--fail", "links:5"], "from 0 to 1"),
+        (["--fail", "links"], "give a rate"),
+        (["--fail", "links:count=few"], "whole number"),
         (["--keep", 0], "1 or more"),
         (["--family", "hypercube"], "cannot measure hypercube:"),
     ],

@@ -41,11 +41,19 @@ def test_known_bisection_widths_are_met_from_both_sides(spec, width):
 
 
 @pytest.mark.parametrize(
-    "graph", [nx.petersen_graph(), nx.hoffman_singleton_graph(), nx.cycle_graph(9), nx.path_graph(2)]
+    "graph", [nx.petersen_graph(), nx.hoffman_singleton_graph(), *map(nx.cycle_graph, (8, 9)), nx.path_graph(2)]
 )
 def test_moore_graphs_meet_the_moore_bounds(graph):
     found = info(network_of(graph))
     assert (found.moore_diameter, found.moore_mean_distance) == (found.diameter, pytest.approx(found.mean_distance))
+
+
+@pytest.mark.parametrize("command", ["info", "embed"])
+def test_what_a_user_s_family_prints_stays_out_of_the_json(cli, tmp_path, command):
+    source = "import faultroute as fr\ndef build():\n    print('building')\n    return fr.load_network('path:2')\n"
+    (tmp_path / "noisy.py").write_text(source)
+
+    assert cli(command, tmp_path / "noisy.py", "--json").out.startswith("{")
 
 
 def test_slow_work_is_announced_before_it_starts(monkeypatch):
@@ -83,6 +91,7 @@ def test_the_excess_code_is_marked_as_an_interpretation_and_leaves_out_dead_node
 
 
 def test_embed_prints_addresses_or_the_obstacle(cli):
-    assert cli("embed", "mesh:2x2", "--json").json["addresses"] == {"0,0": "00", "1,0": "01", "0,1": "10", "1,1": "11"}
+    addresses = {"0,0": "00", "1,0": "01", "0,1": "10", "1,1": "11"}
+    assert cli("embed", "mesh:2x2", "--json").json == {"dimension": 2, "minimal": True, "addresses": addresses}
     refused = cli("embed", "torus:5x4")
     assert (refused.status, "odd cycle, of 5 nodes" in refused.err) == (2, True)

@@ -6,7 +6,7 @@ import igraph
 import numpy as np
 import pytest
 
-from faultroute import InputError, load_network
+from faultroute import InputError, Network, load_network
 from faultroute.graph.geometry import Cube
 from faultroute.graph.labels import find_exact
 from faultroute.topologies.building import FAMILIES
@@ -110,3 +110,14 @@ def test_a_huge_or_negative_member_is_refused_before_it_is_built(name):
         load_network(f"{name}:{huge}")
     with pytest.raises(InputError, match=name):
         load_network(f"{name}:{','.join(['-2'] * count)}")
+
+
+@pytest.mark.parametrize("name", FAMILIES.names())
+@pytest.mark.parametrize(("hosts", "cause"), [(2**24, "hosts; the limit is"), (-1, "0 or more"), ("few", "whole")])
+def test_bad_hosts_are_refused_before_the_switches_are_built(name, hosts, cause, monkeypatch):
+    largest = max(members(name), key=lambda each: each[0].nodes)[0]
+    switches = ",".join(part for part in largest.spec.split(",") if not part.startswith("hosts="))
+    monkeypatch.setattr(Network, "__post_init__", lambda network: pytest.fail("it was built"))
+
+    with pytest.raises(InputError, match=cause):
+        load_network(f"{switches},hosts={hosts}")

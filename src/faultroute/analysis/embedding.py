@@ -1,4 +1,4 @@
-"""Giving a network's nodes hypercube addresses, so that every link joins addresses one bit apart."""
+"""Giving a network's nodes hypercube addresses, so that neighbors differ in exactly one bit."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ DEFAULT_BUDGET = 2_000_000
 
 class Placement(NamedTuple):
     cube: Cube
-    least: bool
+    minimal: bool
     """Whether it is proved that no smaller cube holds the network."""
 
 
@@ -32,15 +32,15 @@ def place_in_cube(network: Network, budget: int = DEFAULT_BUDGET, progress: Prog
     _refuse_parallel_links(network)
     if isinstance(geometry, Grid) and not (geometry.wraps and any(side % 2 for side in geometry.shape)):
         dimension, addresses = _gray_addresses(geometry)
-        least = True  # The axes of a grid cannot share a dimension, since each link meets every other axis in a square.
+        minimal = True  # Axes cannot share a dimension, since each link meets every other axis in a square.
     else:
         from faultroute.analysis.embedding_search import search_addresses
 
-        dimension, addresses, least = search_addresses(network, budget, progress)
+        dimension, addresses, minimal = search_addresses(network, budget, progress)
     if dimension > MAX_CUBE_DIMENSION:
         raise InputError(f"{network.name} would take {dimension} dimensions; the limit is {MAX_CUBE_DIMENSION}")
     cube = Cube(dimension, addresses, isometric=Cube(dimension).is_complete(network))
-    return Placement(cube, least or dimension == fewest_dimensions(network))
+    return Placement(cube, minimal or dimension == fewest_dimensions(network))
 
 
 def fewest_dimensions(network: Network) -> int:

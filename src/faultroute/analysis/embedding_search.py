@@ -29,7 +29,7 @@ _NONE = -1
 class Addresses(NamedTuple):
     dimension: int
     of_nodes: Integers
-    least: bool
+    minimal: bool
 
 
 class _Plan(NamedTuple):
@@ -55,7 +55,7 @@ def search_addresses(network: Network, budget: int, progress: Progress) -> Addre
         addresses[nodes] = part.of_nodes + taken
         taken += 2**part.dimension
     dimension = (taken - 1).bit_length()
-    return Addresses(dimension, addresses, any(part.least and part.dimension == dimension for _, part in found))
+    return Addresses(dimension, addresses, any(part.minimal and part.dimension == dimension for _, part in found))
 
 
 def _parts(network: Network) -> Iterator[tuple[Integers, Network]]:
@@ -73,24 +73,24 @@ def _parts(network: Network) -> Iterator[tuple[Integers, Network]]:
 def _search(network: Network, budget: int, progress: Progress) -> Addresses:
     node_count = network.node_count
     if node_count <= 2:
-        return Addresses(node_count - 1, np.arange(node_count), least=True)
+        return Addresses(node_count - 1, np.arange(node_count), minimal=True)
     fewest = max(fewest_dimensions(network), (2 * larger_side(network) - 1).bit_length())
     if fewest > MAX_CUBE_DIMENSION:
         raise InputError(f"{network.name} would take {fewest:,} dimensions or more; the limit is {MAX_CUBE_DIMENSION}")
     turns, plan = _plan(network)
     addresses, bits, used, chain = np.zeros((4, node_count), np.int64)
     dimensions = range(fewest, min(MAX_CUBE_DIMENSION, node_count - 1) + 1)
-    least = True
+    minimal = True
     for tried, dimension in enumerate(dimensions, start=1):
         buckets = np.full(2 * node_count + 1, _NONE)
         outcome = _place(plan, dimension, budget, addresses, bits, used, buckets, chain)
         if outcome == _FOUND:
-            return Addresses(int(addresses.max()).bit_length(), addresses[turns], least)
+            return Addresses(int(addresses.max()).bit_length(), addresses[turns], minimal)
         if outcome == _IMPOSSIBLE:
             raise impossible(network, "a complete search found no addresses in any dimension")
-        least = outcome == _TOO_SMALL
+        minimal = outcome == _TOO_SMALL
         progress(tried, len(dimensions))
-    if least:
+    if minimal:
         raise InputError(f"{network.name} fits in no hypercube of up to {MAX_CUBE_DIMENSION} dimensions, the limit")
     raise InputError(
         f"the search gave up on placing {network.name} in a hypercube, after {budget:,} steps back in each dimension "

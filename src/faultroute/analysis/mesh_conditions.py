@@ -15,7 +15,7 @@ _SIDES = ("west", "east", "south", "north")
 class DepthConditions:
     depth: int
     meshes_connected: bool
-    """In every mesh, the live nodes reach each other without leaving it."""
+    """Each mesh is in one piece, counting only the links inside it."""
     sides_under_half: bool
     """On every side of every mesh, fewer than half of the nodes have failed."""
     violations: list[str]

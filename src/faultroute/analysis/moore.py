@@ -14,10 +14,12 @@ def moore_bounds(node_count: int, degree: int) -> MooreBounds:
     >>> moore_bounds(10, 3)  # The Petersen graph meets both.
     MooreBounds(diameter=2, mean_distance=1.6666666666666667)
     """
+    if degree <= 2:  # Nothing branches, so the best network is a ring.
+        return MooreBounds(node_count // 2, node_count**2 // 4 / (node_count - 1))
     unplaced, room, hops, total = node_count - 1, degree, 0, 0
     while unplaced > 0:
         hops += 1
         total += hops * min(room, unplaced)
         unplaced -= room
-        room *= max(degree - 1, 1)
+        room *= degree - 1
     return MooreBounds(hops, total / (node_count - 1))

@@ -5,7 +5,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from faultroute.cli.output import note
 from faultroute.support.catalog import Catalog
@@ -40,6 +40,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
         try:
             return int(build_app()(arguments, exit_on_error=False, print_error=False) or 0)
+        except UnusedCliTokensError as error:
+            hint = "repeat a flag for each value, as in -r sra -r dfs, and list rates with commas"
+            note(f"error: did not expect {' '.join(error.unused_tokens or ())}; {hint}")
+            return BAD_INPUT
         except (InputError, CycloptsError) as error:
             note(f"error: {error}")
             return BAD_INPUT

@@ -26,12 +26,12 @@ DEFAULT_PLOT = PlotOptions()
 
 
 def print_points(points: "Sequence[SweepPoint]") -> None:
-    """Print a table for each network and fault model, with the routers of one rate together."""
-    for position, setting in enumerate(dict.fromkeys((point.network, point.faults) for point in points)):
-        chosen = [point for point in points if (point.network, point.faults) == setting]
+    """Print a table for each network, fault model and seed, with the routers of one rate together."""
+    for position, setting in enumerate(dict.fromkeys((point.network, point.faults, point.seed) for point in points)):
+        chosen = [point for point in points if (point.network, point.faults, point.seed) == setting]
         if position:
             say()
-        say(f"{setting[0]}, failing {setting[1]}")
+        say(f"{setting[0]}, failing {setting[1]}" + (f", seed {setting[2]}" if setting[2] else ""))
         say()
         _print_figures(chosen)
         say()
@@ -44,7 +44,6 @@ def print_points(points: "Sequence[SweepPoint]") -> None:
 def _print_figures(points: "list[SweepPoint]") -> None:
     headings = ["rate", "faults", "router", "delivery", "95% interval", "availability", "stretch", "trials"]
     with_deadlock = any(point.deadlock is not None for point in points)
-    rates = list(dict.fromkeys(point.rate for point in points))
     rows = [
         (
             f"{point.rate:.4g}",
@@ -57,6 +56,6 @@ def _print_figures(points: "list[SweepPoint]") -> None:
             point.reachable,
             *[point.deadlock] * with_deadlock,
         )
-        for point in sorted(points, key=lambda point: rates.index(point.rate))
+        for point in sorted(points, key=lambda point: point.rate)
     ]
     print_table(headings + ["deadlock"] * with_deadlock, rows)

@@ -24,3 +24,5 @@ class Sampler:
     """
     unit: str
     """What is counted, in the plural."""
+    check: Callable[[int], None] | None = None
+    """If not every count up to `population` can be drawn, ``check(count)`` raises an `InputError` for the others."""

@@ -3,6 +3,7 @@
 import numpy as np
 
 from faultroute.graph.faults import Faults
+from faultroute.graph.spreading import spread
 from faultroute.support.arrays import Indices, Mask
 from faultroute.support.compiling import kernel
 from faultroute.support.errors import InputError
@@ -11,51 +12,42 @@ NO_PATH = -1
 
 
 def hop_counts(faults: Faults, source: int) -> Indices:
-    """Return the fewest hops from `source` to each node, or `NO_PATH`."""
+    """Return each node's distance from `source`; `NO_PATH` where the faults cut it off."""
     network = faults.network
     if not 0 <= source < network.node_count:
         raise InputError(f"source must be from 0 to {network.node_count - 1}, got {source}")
-    hops = np.full(network.node_count, NO_PATH, np.int32)
+    hops, queue = np.full(network.node_count, NO_PATH, np.int32), np.empty(network.node_count + 1, np.int32)
     if faults.live_nodes[source]:
-        _spread(network.offsets, network.neighbors, faults.live_channels, source, hops, np.empty_like(hops))
+        spread(*_live_wiring(faults), source, NO_PATH, hops, queue)
     return hops
 
 
 def components(faults: Faults) -> Indices:
     """Return each node's component, numbered from 0 in order of their lowest nodes; -1 for a dead node."""
-    network = faults.network
-    numbers, hops, queue = np.full((3, network.node_count), NO_PATH, np.int32)
-    _number_components(
-        network.offsets, network.neighbors, faults.live_channels, faults.live_nodes, numbers, hops, queue
-    )
-    return np.array(numbers)
+    count = faults.network.node_count
+    numbers, hops = np.full(count, NO_PATH, np.int32), np.full(count, NO_PATH, np.int32)
+    _number_components(*_live_wiring(faults), faults.live_nodes, numbers, hops, np.empty(count + 1, np.int32))
+    return numbers
 
 
-@kernel
-def _spread(offsets: Indices, neighbors: Indices, live: Mask, source: int, hops: Indices, queue: Indices) -> int:
-    """Search from `source` through nodes whose `hops` are not yet set, and return how many `queue` then holds."""
-    queue[0] = source
-    hops[source] = 0
-    head, tail = 0, 1
-    while head < tail:
-        node = queue[head]
-        head += 1
-        for channel in range(offsets[node], offsets[node + 1]):
-            neighbor = neighbors[channel]
-            if live[channel] and hops[neighbor] == NO_PATH:
-                hops[neighbor] = hops[node] + 1
-                queue[tail] = neighbor
-                tail += 1
-    return tail
+def _live_wiring(faults: Faults) -> tuple[Indices, Indices, Indices, Mask]:
+    return faults.network.offsets, faults.network.neighbors, faults.network.channel_links, faults.live_links
 
 
 @kernel
 def _number_components(
-    offsets: Indices, neighbors: Indices, live: Mask, live_nodes: Mask, numbers: Indices, hops: Indices, queue: Indices
+    offsets: Indices,
+    neighbors: Indices,
+    channel_links: Indices,
+    live_links: Mask,
+    live_nodes: Mask,
+    numbers: Indices,
+    hops: Indices,
+    queue: Indices,
 ) -> None:
     count = 0
     for node in range(len(numbers)):
         if live_nodes[node] and hops[node] == NO_PATH:
-            for position in range(_spread(offsets, neighbors, live, node, hops, queue)):
+            for position in range(spread(offsets, neighbors, channel_links, live_links, node, NO_PATH, hops, queue)):
                 numbers[queue[position]] = count
             count += 1

@@ -81,13 +81,15 @@ def same_entries(claim: str, printed: Sequence[Any], measured: Sequence[Any], to
     >>> same_entries("Table 1", [[1, None], [2, 3]], [[1, None], [2, 4]]).measured
     '3 agree'
     """
+    if np.shape(printed) != np.shape(measured):
+        return holds(claim, f"a table of shape {np.shape(printed)}", f"one of shape {np.shape(measured)}", False)
     agree = np.isclose(np.array(measured, float), np.array(printed, float), rtol=0, atol=tolerance, equal_nan=True)
     return holds(claim, f"{agree.size:,} entries", f"{agree.sum():,} agree", bool(agree.all()))
 
 
 def always(claim: str, printed: str, outcomes: Sequence[bool], cases: str) -> Check:
     """Report a general statement that was tried on several `cases`."""
-    return holds(claim, printed, f"true of {sum(outcomes):,} of {len(outcomes):,} {cases}", all(outcomes))
+    return holds(claim, printed, f"true of {sum(outcomes):,} of {len(outcomes):,} {cases}", set(outcomes) == {True})
 
 
 def erratum(claim: str, printed: object, measured: object, *, refuted: bool, command: str | None = None) -> Check:
@@ -96,6 +98,7 @@ def erratum(claim: str, printed: object, measured: object, *, refuted: bool, com
 
 
 def _value(value: object) -> Value:
+    """A list is a sequence of like things, such as a route; a tuple is several different figures."""
     if isinstance(value, list | tuple):
-        return " ".join(map(str, value))
+        return (" " if isinstance(value, list) else ", ").join(map(str, value))
     return value if isinstance(value, int | float) else str(value)

@@ -11,8 +11,8 @@ from faultroute.graph.network import Network
 from faultroute.routers.contract import Declaration, Message, Net
 from faultroute.support.arguments import one_or_many
 from faultroute.support.catalog import Catalog
-from faultroute.support.errors import InputError, RouterError
-from faultroute.support.reach import python_function
+from faultroute.support.errors import InputError, RouterError, warn
+from faultroute.support.reach import names_in, python_function, reachable
 from faultroute.support.recipes import Recipe
 from faultroute.support.specs import Spec
 from faultroute.support.user_code import blamed_on
@@ -63,10 +63,14 @@ class Router:
 
 
 def load_router(network: Network, router: RouterLike) -> Router:
-    recipe = Recipe.of(ROUTERS, Spec.parse(str(router))) if isinstance(router, str | PathLike) else _recipe_of(router)
+    recipe = _recipe_of(router)
     defined = _functions_of(recipe)
     built_in = defined["step"].__module__.startswith("faultroute.")
     user_file = None if built_in else defined["step"].__code__.co_filename
+    if user_file and _draws_at_random(defined):
+        warn(
+            f"router {recipe.text} seems to draw random numbers; loops and counts are right only for a deterministic one"
+        )
     try:
         state = recipe.build(network, RouterError)
     except RouterError:
@@ -89,7 +93,22 @@ def load_routers(network: Network, routers: RouterLike | Iterable[RouterLike]) -
     return loaded
 
 
+def _draws_at_random(defined: dict[str, FunctionType]) -> bool:
+    compiled = reachable([defined[name] for name in Functions._fields if name in defined], into_ours=False)
+    for function in filter(None, map(python_function, compiled)):
+        for name in names_in(function.__code__):
+            origin = getattr(function.__globals__.get(name), "__module__", None) or name
+            if "random" in origin.split("."):
+                return True
+    return False
+
+
 def _recipe_of(router: Any) -> Recipe:
+    if isinstance(router, str | PathLike):
+        spec = Spec.parse(str(router))
+        if spec.text.startswith(f"{spec.name},") and spec.values:
+            raise InputError(f"{spec.text}: name routers one by one, as in -r {spec.name} -r {spec.values[0]}")
+        return Recipe.of(ROUTERS, spec)
     name = getattr(router, "__name__", "router").rpartition(".")[2]
     definition = SimpleNamespace(step=router) if python_function(router) else router
     return Recipe(name, name, definition, {})

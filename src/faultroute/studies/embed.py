@@ -11,7 +11,7 @@ from faultroute.support.progress import Progress, silent
 @dataclass(frozen=True)
 class Embedding:
     dimension: int
-    least: bool
+    minimal: bool
     """Whether it is proved that no smaller cube holds the network."""
     addresses: dict[str, str]
     """The bits of each node, by label. Linked nodes differ in one bit."""
@@ -28,6 +28,6 @@ def embed(network: NetworkLike, *, budget: int | None = None, progress: Progress
     if budget is not None and not 0 <= budget < 2**63:
         raise InputError(f"the budget must be from 0 to 2^63 - 1, got {budget}")
     network = load_network(network)
-    cube, least = place_in_cube(network, DEFAULT_BUDGET if budget is None else budget, progress)
+    cube, minimal = place_in_cube(network, DEFAULT_BUDGET if budget is None else budget, progress)
     bits = (f"{address:0{cube.dimension}b}" for address in cube.node_addresses(network).tolist())
-    return Embedding(cube.dimension, least, dict(zip(network.labels, bits, strict=True)))
+    return Embedding(cube.dimension, minimal, dict(zip(network.labels, bits, strict=True)))

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from faultroute.analysis.bisection import bisection
 from faultroute.analysis.connectivity import link_connectivity, node_connectivity
-from faultroute.analysis.distance_statistics import distance_statistics, expected_seconds
+from faultroute.analysis.distance_statistics import SECONDS_WORTH_A_WARNING, distance_statistics, expected_seconds
 from faultroute.analysis.mesh_conditions import MeshConditions, mesh_conditions
 from faultroute.analysis.moore import moore_bounds
 from faultroute.analysis.weak_points import weak_points
@@ -20,10 +20,9 @@ from faultroute.graph.geometry import Grid
 from faultroute.graph.network import Network
 from faultroute.support.arrays import Floats, Mask
 from faultroute.support.errors import InputError, warn
-from faultroute.support.progress import Progress, silent
+from faultroute.support.progress import Progress, part_of, silent
 from faultroute.topologies.excess_code import excess_groups
 
-_SECONDS_WORTH_A_WARNING = 60
 _CUT_SECONDS_PER_LINK = 1e-5
 _MOST_CONGESTION_WORK = 2**32
 """Nodes times links. Past this, routing every pair to bound the bisection would outlast all the rest."""
@@ -97,14 +96,14 @@ def info(
     """
     network = load_network(network)
     faults = faults_of(network, faults)
-    stand_ins = _live_excess_groups(network, faults) if excess_code else None
+    stand_ins = excess_groups(network, faults) if excess_code else None
     sources = _sources(faults, sample, seed)
     _announce(faults, sources, full)
     nodes, links = int(faults.live_nodes.sum()), int(faults.live_links.sum())
     ports_up = np.bincount(network.channel_nodes[faults.live_channels], minlength=network.node_count)
     degrees = {degree: int(count) for degree, count in enumerate(np.bincount(ports_up[faults.live_nodes])) if count}
     sizes = np.bincount(components(faults)[faults.live_nodes])
-    distances = distance_statistics(faults, progress=_stage(progress, 0, 4 if full else 1), sources=sources)
+    distances = distance_statistics(faults, progress=part_of(progress, 0, 4 if full else 1), sources=sources)
     moore = moore_bounds(nodes, max(degrees)) if len(sizes) == 1 and nodes > 1 else None
     planar = isinstance(network.geometry, Grid) and len(network.geometry.shape) == 2
     only_nodes_failed = faults.dead_nodes.any() and not faults.dead_links.any()
@@ -145,10 +144,10 @@ def _with_cuts(basics: Info, network: Network, faults: Faults, progress: Progres
         if left.node_count * left.link_count > _MOST_CONGESTION_WORK:
             return None
         switches_only = Network(left.offsets, left.neighbors, left.reverse, left.name)
-        return even_split_loads(Faults.numbered(switches_only), progress=_stage(progress, 3, 4))
+        return even_split_loads(Faults.numbered(switches_only), progress=part_of(progress, 3, 4))
 
-    node_cut = node_connectivity(faults, _stage(progress, 1, 4))
-    link_cut = link_connectivity(faults, _stage(progress, 2, 4))
+    node_cut = node_connectivity(faults, part_of(progress, 1, 4))
+    link_cut = link_connectivity(faults, part_of(progress, 2, 4))
     weak, halves = weak_points(faults), bisection(faults, pair_loads)
     return FullInfo(
         **vars(basics),
@@ -165,10 +164,6 @@ def _with_cuts(basics: Info, network: Network, faults: Faults, progress: Progres
     )
 
 
-def _stage(progress: Progress, number: int, stages: int) -> Progress:
-    return lambda done, total: progress(number + done / total, stages)
-
-
 def _sources(faults: Faults, sample: int | None, seed: int) -> Mask | None:
     if sample is not None and sample < 1:
         raise InputError(f"the sample must be 1 or more nodes, got {sample}")
@@ -181,18 +176,13 @@ def _sources(faults: Faults, sample: int | None, seed: int) -> Mask | None:
 
 def _announce(faults: Faults, sources: Mask | None, full: bool) -> None:
     network = faults.network
-    if (seconds := expected_seconds(faults, sources)) > _SECONDS_WORTH_A_WARNING:
+    if (seconds := expected_seconds(faults, sources)) > SECONDS_WORTH_A_WARNING:
         advice = "; --sample 512 estimates them from 512 nodes" if sources is None else ""
         warn(f"the distances of {network.name} will take roughly {_duration(seconds)}{advice}")
-    if full and (seconds := network.link_count * _CUT_SECONDS_PER_LINK) > _SECONDS_WORTH_A_WARNING:
+    if full and (seconds := network.link_count * _CUT_SECONDS_PER_LINK) > SECONDS_WORTH_A_WARNING:
         warn(f"the cuts of {network.name} will take roughly {_duration(seconds)}")
 
 
 def _duration(seconds: float) -> str:
     units = {"days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}
     return next(f"{seconds / length:,.0f} {unit}" for unit, length in units.items() if seconds >= 2 * length)
-
-
-def _live_excess_groups(network: Network, faults: Faults) -> dict[int, tuple[str, ...]]:
-    dead = {network.labels[node] for node in np.flatnonzero(faults.dead_nodes).tolist()}
-    return {value: tuple(name for name in names if name not in dead) for value, names in excess_groups(network).items()}

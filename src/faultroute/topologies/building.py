@@ -1,15 +1,18 @@
 """Building a family's member from its spec."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import count
+from typing import Any
 
 from faultroute.graph.network import Network
 from faultroute.support.catalog import Catalog
 from faultroute.support.errors import InputError
+from faultroute.support.limits import check_size
 from faultroute.support.specs import Spec, convert
 from faultroute.support.user_code import blamed_on, is_user_module
+from faultroute.topologies.contract import Member, at_least
 
 FAMILIES = Catalog("topology", "faultroute.topologies.families")
 
@@ -24,14 +27,26 @@ def build_topology(spec: Spec) -> Network:
     if not hasattr(family, "build"):
         raise InputError(f"{spec.name} defines no build function")
     options = dict(spec.options)
-    hosts = None if "hosts" in inspect.signature(family.build).parameters else options.pop("hosts", None)
+    hosts = None
+    if "hosts" in options and "hosts" not in inspect.signature(family.build).parameters:
+        hosts = convert(options.pop("hosts"), int, f"{spec.text}: hosts")
     arguments = replace(spec, options=options).bind(family.build)
+    if hosts is not None:
+        at_least(spec.name, 0, hosts=hosts)
+        if not is_user_module(family):
+            _check_room(spec, family.member, arguments, hosts)
     with blamed_on(family.__file__ if is_user_module(family) else None):
         network = family.build(**arguments)
     if not isinstance(network, Network):
         raise InputError(f"build in {spec.name} must return a faultroute.Network, got {type(network).__name__}")
     network = network.renamed(spec.text)
-    return network if hosts is None else network.with_hosts(convert(hosts, int, f"{spec.text}: hosts"))
+    return network if hosts is None else network.with_hosts(hosts)
+
+
+def _check_room(spec: Spec, member: Callable[..., Member], arguments: dict[str, Any], hosts: int) -> None:
+    """Refuse too many hosts before the switches are built."""
+    nodes = member(**{name: arguments[name] for name in inspect.signature(member).parameters}).nodes
+    check_size(spec.text, nodes=nodes, hosts=nodes * hosts)
 
 
 def built_members(family: Spec) -> Iterator[Network]:

@@ -9,6 +9,8 @@
     Gives the natural sequence of members, smallest first and without end. Its parameters choose the sequence.
 ``SIZE_RATIO``, or ``size_ratio(...)`` with the parameters of ``growth``
     The limit of each size in that sequence over the next one, if there is a limit.
+
+A built-in family also has ``member(...) -> Member``, which counts what ``build`` would make of the same parameters.
 """
 
 from dataclasses import dataclass

@@ -5,6 +5,7 @@ Kravets and Volokyta name the excess code but do not define it. This reading is 
 
 import numpy as np
 
+from faultroute.graph.faults import Faults, faults_of
 from faultroute.graph.geometry import Words
 from faultroute.graph.network import Network
 from faultroute.support.arrays import Integers
@@ -24,16 +25,15 @@ def excess_values(network: Network) -> Integers:
     return np.repeat(values, words.cluster)
 
 
-def excess_groups(network: Network) -> dict[int, tuple[str, ...]]:
-    """Return, for each value in rising order, the labels of the nodes that have it and can stand in for each other.
-
-    This is an interpretation: the paper that names the excess code does not define it.
+def excess_groups(network: Network, faults: Faults | None = None) -> dict[int, tuple[str, ...]]:
+    """Return, for each value in rising order, the labels of the live nodes that share it.
 
     >>> from faultroute.topologies.families import debruijn
     >>> excess_groups(debruijn.build(3, 3))[1]
     ('112', '120', '200')
     """
-    groups: dict[int, list[str]] = {}
-    for value, label in zip(excess_values(network).tolist(), network.labels, strict=True):
-        groups.setdefault(value, []).append(label)
-    return {value: tuple(groups[value]) for value in sorted(groups)}
+    values = excess_values(network)
+    groups: dict[int, list[str]] = {value: [] for value in np.unique(values).tolist()}
+    for node in np.flatnonzero(faults_of(network, faults).live_nodes).tolist():
+        groups[int(values[node])].append(network.labels[node])
+    return {value: tuple(labels) for value, labels in groups.items()}

@@ -21,7 +21,7 @@ class Family:
         self.name, self._module = spec.text, FAMILIES.resolve(spec)
         if hasattr(self._module, "fit") and (spec.values or spec.options):
             raise InputError(f"{name}: give just the family, {spec.name}; its parameters are searched")
-        self._unbuilt = map(_count, built_members(spec))
+        self._unbuilt = map(counted, built_members(spec))
         self._built: list[Member] = []
 
     def members(self, need: Need) -> Iterator[Member]:
@@ -60,6 +60,7 @@ class Family:
         return list(filter(holds, self._built))[:1]
 
 
-def _count(network: Network) -> Member:
+def counted(network: Network) -> Member:
+    """Count a network that has been built."""
     ports = network.degrees + np.bincount(network.hosts.nodes, minlength=network.node_count)
     return Member(network.name, network.node_count, network.link_count, int(ports.max()), len(network.hosts))

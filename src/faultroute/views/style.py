@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 _DASHES = ("-", "--", "-.", ":")
-_SUFFIXES = (".png", ".svg", ".pdf")
+FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
 
 
 def series_style(index: int) -> dict[str, Any]:
@@ -49,8 +49,8 @@ def new_figure(rows: int = 1, columns: int = 1) -> "tuple[Figure, list[Axes]]":
 
 def check_figure_path(path: str | PathLike[str]) -> None:
     """Refuse a picture that could not be saved, before the work starts."""
-    if Path(path).suffix.lower() not in _SUFFIXES:
-        raise InputError(f"cannot write {path}: a picture's name must end in {', '.join(_SUFFIXES)}")
+    if Path(path).suffix.lower() not in FIGURE_SUFFIXES:
+        raise InputError(f"cannot write {path}: a picture's name must end in {', '.join(FIGURE_SUFFIXES)}")
     check_writable(Path(path))
 
 

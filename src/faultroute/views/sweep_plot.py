@@ -42,7 +42,9 @@ def plot(
     The default is delivery and stretch, or availability and mean hops when networks are compared. `versus` names a
     router to subtract from the others. The picture goes to `out` (PNG, SVG or PDF) and onto `axes`, if given.
     """
-    points = list(points)
+    points = one_or_many(points)
+    if not all(isinstance(point, SweepPoint) for point in points):
+        raise InputError("plot takes the points that sweep or read_results returns")
     if not points:
         raise InputError("there are no results to plot")
     chosen = check_figures(figures) or _default_figures(points)

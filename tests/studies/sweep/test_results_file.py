@@ -55,18 +55,28 @@ def test_overlapping_files_count_each_batch_once(tmp_path):
     sweep(short), sweep(short, trials=20_000)
     points = sweep(long, trials=30_000)
     joined.write_bytes(short.read_bytes() + long.read_bytes() + short.read_bytes())
-    assert same(fr.read_results(short, long, long), points)
+    assert same(fr.read_results([short, long, long]), points)
     assert same(fr.read_results(joined), points)
     assert sweep(joined, trials=40_000) == sweep(None, trials=40_000)
 
 
-def test_an_edited_router_or_network_does_not_mix_with_older_rows(saved, tmp_path):
+def test_an_edited_router_or_network_does_not_mix_with_older_rows(saved, tmp_path, recwarn):
     router, network = tmp_path / "mine.py", tmp_path / "net.edges"
     for port, links in ((0, "a b\nb c\n"), (-1, "a b\nb c\n"), (-1, "a b\na c\n")):
         router.write_text(f"def step(net, state, message, node, arrival):\n    return {port}\n")
         network.write_text(links)
         fr.sweep(network, router, rates=0, trials=1, pairs_per_set=1, out=saved, interpret=True)
-    assert [point.fault_sets for point in fr.read_results(saved)] == [256] * 3
+    assert [(point.router[-2], point.network[-2], point.fault_sets) for point in fr.read_results(saved)] == [
+        ("1", "1", 256),
+        ("2", "1", 256),
+        ("2", "2", 256),
+    ]
+    assert [Path(str(each.message).split()[0]).name for each in recwarn] == ["mine.py", "net.edges"]
+
+
+def test_a_file_with_no_usable_row_is_refused(saved):
+    with open_ledger(saved), pytest.raises(fr.InputError, match="no usable rows"):
+        fr.read_results(saved)
 
 
 @pytest.mark.filterwarnings("ignore::faultroute.InputWarning")
@@ -150,7 +160,7 @@ def test_version_one_opens_whole(recwarn):
     path = ROOT / "tests/data/results-v1.csv"
     totals = pd.read_csv(path).groupby("experiment", sort=False)[["delivered", "reachable", "fault_sets"]].sum()
     points = fr.read_results(path)
-    assert [[point.delivered, point.reachable, point.fault_sets] for point in points] == totals.to_numpy().tolist()
+    assert same([[point.delivered, point.reachable, point.fault_sets] for point in points], totals.to_numpy().tolist())
     assert not recwarn
 
 

@@ -1,8 +1,10 @@
 """A family's growth sequence: the one that it declares, or else the one found by building its members."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
@@ -60,22 +62,34 @@ class GrowthSequence:
         """Yield the members of more than one node, until one holds `up_to`."""
         reached = 1.0
         with blamed_on(self.family.__file__ if is_user_module(self.family) else None):
-            for growth in (
-                self.family.growth(**self.spec.bind(self.family.growth)) if self.is_declared else self._built()
-            ):
-                if not isinstance(growth, tuple) or len(growth) not in (3, 4):
-                    raise InputError(f"growth in {self.spec.name} must yield faultroute.Growth, got {growth!r}")
-                *counts, distinct = Growth(*growth)
-                nodes, diameter, degree = (np.array(each, float, ndmin=1) for each in counts)
-                if reached == 1 and np.array_equal(nodes, [1]):
-                    continue
+            growths = self.family.growth(**self.spec.bind(self.family.growth)) if self.is_declared else self._built()
+            for growth in growths:
+                nodes, diameter, degree, distinct = self._columns(growth)
+                if reached == 1 and nodes[0] == 1:
+                    nodes, diameter, degree, distinct = nodes[1:], diameter[1:], degree[1:], distinct[1:]
+                    if not len(nodes):
+                        continue
                 if nodes[0] <= reached or (nodes[1:] <= nodes[:-1]).any():
                     raise InputError(f"the sizes that growth yields in {self.spec.name} must rise")
-                yield Stretch(reached, nodes, diameter + degree, np.array(distinct, np.int64, ndmin=1))
+                yield Stretch(reached, nodes, diameter + degree, distinct)
                 reached = nodes[-1]
                 if reached >= up_to:
                     return
         raise InputError(f"{self.spec.text} ends at {reached:,.0f} nodes, short of {up_to:,}")
+
+    def _columns(self, growth: Any) -> tuple[Floats, Floats, Floats, Integers]:
+        """Return the fields of `growth` as arrays of one length."""
+        with suppress(TypeError, ValueError):
+            *counts, types = Growth(*growth)
+            nodes, diameter, degree, distinct = np.broadcast_arrays(
+                *(np.array(each, float, ndmin=1) for each in counts), np.array(types, np.int64, ndmin=1)
+            )
+            if nodes.ndim == 1 and 1 <= distinct.min() <= distinct.max() <= nodes[-1]:
+                return nodes, diameter, degree, distinct
+        raise InputError(
+            f"growth in {self.spec.name} must yield faultroute.Growth, of numbers or equally long arrays and with "
+            f"from 1 to nodes distinct degrees; got {growth!r}"
+        )
 
     def _built(self) -> Iterator[Growth]:
         from faultroute.analysis.distance_statistics import distance_statistics  # Only this path needs Numba.

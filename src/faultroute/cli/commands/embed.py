@@ -1,5 +1,5 @@
 from faultroute.cli.options import Format, Json, NetworkArgument
-from faultroute.cli.output import cell, print_json, progress_bar, say
+from faultroute.cli.output import cell, print_json, prints_aside, progress_bar, say
 
 
 def command(
@@ -15,13 +15,14 @@ def command(
     from faultroute.formats.loading import load_network
     from faultroute.studies.embed import embed
 
-    loaded = load_network(network, format=format)
+    with prints_aside(json):
+        loaded = load_network(network, format=format)
     with progress_bar("Searching") as progress:
         found = embed(loaded, budget=budget, progress=progress)
     if json:
         print_json(found)
         return
-    verdict = "no smaller one holds it" if found.least else "a smaller one may hold it too"
+    verdict = "no smaller one holds it" if found.minimal else "a smaller one may hold it too"
     say(f"{loaded.name} fits in the {found.dimension}-cube; {verdict}.\n")
     for label, address in found.addresses.items():
         say(f"{address}  {cell(label)}")

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from faultroute.cli.options import NO_FAULTS, FaultOptions, Format, Json, NetworkArgument
-from faultroute.cli.output import cell, print_facts, print_json, print_table, progress_bar, say
+from faultroute.cli.output import cell, print_facts, print_json, print_table, prints_aside, progress_bar, say
 
 if TYPE_CHECKING:
     from faultroute.analysis.mesh_conditions import MeshConditions
@@ -42,7 +42,8 @@ def command(
     from faultroute.formats.loading import load_network
     from faultroute.studies.info import FullInfo, info
 
-    loaded = load_network(network, format=format)
+    with prints_aside(json):
+        loaded = load_network(network, format=format)
     faults, seed = fault_options.apply(loaded), fault_options.seed
     with progress_bar("Measuring") as progress:
         found = info(
@@ -57,7 +58,7 @@ def command(
     if found.mesh_conditions:
         _print_conditions(found.mesh_conditions)
     if found.excess_code:
-        say("\nExcess code, an interpretation: nodes of equal value can stand in for each other.")
+        say("\nExcess code, an interpretation: the nodes of one value are interchangeable.")
         print_table(["value", "live nodes"], [(value, " ".join(names)) for value, names in found.excess_code.items()])
 
 

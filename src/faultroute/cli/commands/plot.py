@@ -20,7 +20,7 @@ def command(
     from faultroute.studies.sweep import read_results
     from faultroute.views.sweep_plot import plot
 
-    points = read_results(*results)
+    points = read_results(results)
     if out is not None:
         plot(points, out, figures=plot_options.figure, against=plot_options.against, versus=plot_options.versus)
         note(f"wrote {out}")

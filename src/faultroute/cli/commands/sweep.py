@@ -58,9 +58,11 @@ def command(
     from faultroute.formats.loading import load_network
     from faultroute.studies.sweep import sweep
     from faultroute.views import sweep_plot
-    from faultroute.views.style import check_figure_path
+    from faultroute.views.style import FIGURE_SUFFIXES, check_figure_path
     from faultroute.views.sweep_curves import check_versus
 
+    if out is not None and out.suffix.lower() in FIGURE_SUFFIXES:
+        raise InputError(f"--out saves counts as CSV; for a picture, use --plot {out}")
     if plot is None and plot_options != DEFAULT_PLOT:
         raise InputError("--figure, --against and --versus need --plot")
     if plot is not None:

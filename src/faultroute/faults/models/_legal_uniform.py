@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from faultroute.faults.contract import Draw
+from faultroute.faults.contract import Sampler
 from faultroute.graph.network import Network
 from faultroute.graph.partition import Partition, tolerated_faults
 from faultroute.support.arrays import Floats, Integers, Mask
@@ -51,7 +51,7 @@ def legal_patterns(width: int, height: int) -> Patterns:
     return Patterns(dead[np.argsort(sizes, kind="stable"), None] & bits.ravel() != 0, np.bincount(sizes))
 
 
-def uniform_draw(network: Network, partition: Partition) -> Draw:
+def uniform_sampler(network: Network, partition: Partition) -> Sampler:
     numbers = np.arange(network.node_count).reshape(partition.grid.shape[::-1])
     corners = numbers[partition.origins[:, 1], partition.origins[:, 0]]
     kinds = []
@@ -60,12 +60,14 @@ def uniform_draw(network: Network, partition: Partition) -> Draw:
         kinds.append(_Kind(corners[alike, None] + numbers[:height, :width].ravel(), legal_patterns(width, height)))
     capacity = sum(len(kind.nodes) * (len(kind.patterns.counts) - 1) for kind in kinds)
 
-    def draw(random: np.random.Generator, count: int, live_links: Mask, live_nodes: Mask) -> None:
+    def check(count: int) -> None:
         if count > capacity:
             raise InputError(
                 f"no legal set of {network.name} at depth {partition.depth} has more than {capacity:,} faults "
                 f"({capacity / network.node_count:.1%} of the nodes), and {count:,} were asked for"
             )
+
+    def draw(random: np.random.Generator, count: int, live_links: Mask, live_nodes: Mask) -> None:
         for kind, tallies in zip(kinds, _tallies(random, kinds, count, len(live_nodes)), strict=True):
             counts = kind.patterns.counts
             in_order = np.repeat(np.tile(np.arange(len(counts)), len(tallies)), tallies.ravel())
@@ -73,7 +75,7 @@ def uniform_draw(network: Network, partition: Partition) -> Draw:
             chosen = (np.cumsum(counts) - counts)[sizes] + random.integers(counts[sizes])
             live_nodes[:, kind.nodes] = ~kind.patterns.dead[chosen]
 
-    return draw
+    return Sampler(network.node_count, draw, "nodes", check)
 
 
 def _tallies(random: np.random.Generator, kinds: list[_Kind], count: int, set_count: int) -> list[Integers]:

@@ -15,7 +15,7 @@ from faultroute.studies.evaluate import evaluate
 from faultroute.studies.route import Route
 from faultroute.views.drawing.figure import draw
 
-CITATION = "A paper on routing in locally mesh-connected 2D tori; our copy lacks its title and authors."
+CITATION = "A paper on routing in locally mesh-connected 2D tori, whose title and authors are unknown."
 
 LEGAL_SETS = ((12, 2, 16), (12, 2, 32), (13, 2, 32), (16, 2, 64), (24, 3, 128))
 """The side of the torus, the depth and the number of faults at which the theorems are tried."""

@@ -8,7 +8,8 @@ from faultroute.graph.net import make_net
 from faultroute.papers.cases import damaged_cube, fate, replay, send
 from faultroute.papers.experiments import _path_vector_tables as printed
 from faultroute.papers.findings import Effort, Finding, Picture, Table, equal, erratum, near, same_entries
-from faultroute.routers.algorithms._path_vectors import live_distances, relays
+from faultroute.routers.algorithms._path_vectors import live_distances
+from faultroute.routers.algorithms._relays import relays
 from faultroute.studies.evaluate import evaluate
 from faultroute.studies.route import Route
 from faultroute.views.drawing.figure import draw

@@ -168,7 +168,7 @@ def _errata() -> Iterator[Finding]:
     yield erratum(
         "Fig. 5 always has a next hop",
         "the best spare neighbor",
-        str(stranded.reason).rpartition("; ")[2],
+        f"{stranded.hops} hops from a source with no live link",
         refuted=stranded.hops == 0,
         command=replay(stranded),
     )

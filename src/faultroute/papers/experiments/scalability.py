@@ -70,7 +70,7 @@ def _last_swing(sizes: Sequence[int]) -> tuple[float, float]:
 
 
 def _scores(rows: list[Scalability]) -> Iterator[Finding]:
-    """The paper shows its scores only as plots; these are the statements that it makes about them."""
+    """No score is printed as a number, so each plot is held to what the text says of it."""
     path, star, complete, hypercube, incomplete, supercube, ocube = rows
     yield near("Fig. 1: the hypercube's lower limit", 0.707107, hypercube.last_swing["plain"][0], 0.0001)
     yield near("Fig. 1: the hypercube's upper limit", 0.75, hypercube.last_swing["plain"][1], 0.0001)
@@ -99,7 +99,7 @@ def _scores(rows: list[Scalability]) -> Iterator[Finding]:
 def _errata() -> Iterator[Finding]:
     ocube, supercube = scalability(["ocube", "supercube"], up_to=100)
     yield erratum(
-        "OCubes scale better than the other cube families",
+        "No other cube family scales as well as the OCube",
         "with no size named",
         f"{ocube.combined:.3f} against the supercube's {supercube.combined:.3f} up to 100",
         refuted=ocube.combined < supercube.combined,

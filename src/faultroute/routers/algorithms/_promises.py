@@ -12,15 +12,12 @@ import numpy as np
 from faultroute.analysis.embedding import as_cube
 from faultroute.graph.geometry import Cube
 from faultroute.graph.network import Network
+from faultroute.routers.algorithms._promise_rules import ABSENT, LEVEL, MATRIX, VECTOR, fill_promises, survey
 from faultroute.routers.contract import DROP, Declaration, Message, Net, NodeNumber
 from faultroute.routers.prices import most_ports
-from faultroute.support.arrays import Indices, Integers, Mask, read_only
-from faultroute.support.compiling import kernel
+from faultroute.support.arrays import Indices, Integers, read_only
 from faultroute.support.intrinsics import popcount, wide
 from faultroute.support.limits import check_table
-
-LEVEL, VECTOR, MATRIX = range(3)
-_ABSENT = -1
 
 
 class State(NamedTuple):
@@ -29,7 +26,7 @@ class State(NamedTuple):
     """Whether the promise at two hops comes from a look at every two-hop path."""
     addresses: Integers
     partners: Indices
-    """``partners[node, dimension]`` is the node whose address differs there, linked or not, or `_ABSENT`."""
+    """``partners[node, dimension]`` is the node whose address differs there, linked or not, or `ABSENT`."""
     channels: Indices
     live_dimensions: Integers
     clear_dimensions: Integers
@@ -41,12 +38,12 @@ def make_state(network: Network, scheme: int, *, extended: bool = False) -> Stat
     cube = as_cube(network)
     count, addresses = network.node_count, cube.node_addresses(network)
     check_table("the safety information", 16 * (cube.dimension + 1) * count)
-    partners, channels = np.full((2, count, cube.dimension), _ABSENT, np.int32)
+    partners, channels = np.full((2, count, cube.dimension), ABSENT, np.int32)
     by_address = np.argsort(addresses)
     for dimension in range(cube.dimension):
         flipped = addresses ^ (1 << dimension)
         nearest = by_address[np.searchsorted(addresses, flipped, sorter=by_address) % count]
-        partners[:, dimension] = np.where(addresses[nearest] == flipped, nearest, _ABSENT)
+        partners[:, dimension] = np.where(addresses[nearest] == flipped, nearest, ABSENT)
     dimensions = np.bitwise_count((addresses[network.channel_nodes] ^ addresses[network.neighbors]) - 1)
     channels[network.channel_nodes, dimensions] = np.arange(len(dimensions))
     live, clear = np.zeros((2, count), np.int64)
@@ -78,8 +75,8 @@ def declare(network: Network, state: State) -> Declaration:
 
 def prepare(net: Net, state: State) -> None:
     partners, live, clear = state.partners, state.live_dimensions, state.clear_dimensions
-    _survey(partners, state.channels, net.channel_links, net.live_links, net.live_nodes, live, clear)
-    _fill_promises(state.scheme, state.extended, partners, live, clear, state.promises)
+    survey(partners, state.channels, net.channel_links, net.live_links, net.live_nodes, live, clear)
+    fill_promises(state.scheme, state.extended, partners, live, clear, state.promises)
 
 
 def step(net: Net, state: State, message: Message, node: int, arrival: int) -> int:
@@ -125,75 +122,3 @@ def _promises_path(state: State, node: int, differing: int) -> bool:
     if distance == 1 and state.extended:
         return bool(state.clear_dimensions[node] & differing)
     return distance == 0 or bool(state.promises[distance, node] & differing)
-
-
-@kernel
-def _survey(
-    partners: Indices,
-    channels: Indices,
-    channel_links: Indices,
-    live_links: Mask,
-    live_nodes: Mask,
-    live: Integers,
-    clear: Integers,
-) -> None:
-    for node in range(len(live)):
-        linked = vacant = 0
-        for dimension in range(channels.shape[1]):
-            channel, partner = channels[node, dimension], partners[node, dimension]
-            linked |= (channel != _ABSENT and live_links[channel_links[channel]]) << dimension
-            vacant |= (partner == _ABSENT or not live_nodes[partner]) << dimension
-        live[node], clear[node] = linked, (linked | vacant) * live_nodes[node]
-
-
-def _two_hop_dimensions(partners: Indices, live: Integers, clear: Integers, node: int) -> int:
-    """Return the dimensions j such that two live hops are clear to every address that differs in j and one more bit."""
-    everything = covered = (1 << len(partners[node])) - 1
-    for first in range(partners.shape[1]):
-        onward = wide(clear[partners[node, first]]) if live[node] >> first & 1 else 0
-        missed = everything & ~onward & ~(1 << first)
-        while missed:
-            second = popcount((missed & -missed) - 1)
-            if not (live[node] >> second & 1 and clear[partners[node, second]] >> first & 1):
-                covered &= ~(1 << first)
-                break
-            missed &= missed - 1
-    return covered
-
-
-def _matrix_row(partners: Indices, live: Integers, below: Integers, node: int, most_spares: int) -> int:
-    row = 0
-    for dimension in range(partners.shape[1]):
-        onward = popcount(below[partners[node, dimension]] & ~(1 << dimension))
-        row |= (onward > most_spares) << dimension
-    return row & wide(live[node])
-
-
-def _count_promising(partners: Indices, live: Integers, below: Integers, node: int) -> int:
-    count = 0
-    for dimension in range(partners.shape[1]):
-        count += live[node] >> dimension & below[partners[node, dimension]] & 1
-    return count
-
-
-@kernel
-def _fill_promises(
-    scheme: int, extended: bool, partners: Indices, live: Integers, clear: Integers, promises: Integers
-) -> None:
-    """Fill each distance from the one below. A safety level is the length of a vector that stops at its first 0."""
-    dimension = partners.shape[1]
-    everything = (1 << dimension) - 1
-    for distance in range(1, dimension + 1):
-        below, row, most_spares = promises[distance - 1], promises[distance], dimension - distance
-        for node in range(len(live)):
-            if distance == 1:
-                row[node] = clear[node] if scheme == MATRIX or clear[node] == everything else 0
-            elif distance == 2 and extended:
-                covered = _two_hop_dimensions(partners, live, clear, node)
-                row[node] = covered if scheme == MATRIX or covered == everything else 0
-            elif scheme == MATRIX:
-                row[node] = _matrix_row(partners, live, below, node, most_spares)
-            elif scheme == LEVEL and not below[node]:
-                row[node] = 0
-            else:
-                row[node] = everything * (_count_promising(partners, live, below, node) > most_spares)

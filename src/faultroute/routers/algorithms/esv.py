@@ -1,10 +1,11 @@
 """Extended safety vectors: safety vectors whose promise at two hops is exact. A reconstruction.
 
-After Gao et al. It gives Tables 3 and 4 of Tian, Lu and Zhang entry for entry.
+After Gao et al. It matches every cell of Tables 3 and 4 of Tian, Lu and Zhang.
 """
 
 from faultroute.graph.network import Network
-from faultroute.routers.algorithms._promises import VECTOR, State, declare, explain, make_state, prepare, step
+from faultroute.routers.algorithms._promise_rules import VECTOR
+from faultroute.routers.algorithms._promises import State, declare, explain, make_state, prepare, step
 
 __all__ = ["build", "declare", "explain", "prepare", "step"]
 

@@ -7,20 +7,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from faultroute.analysis.distance_statistics import distance_statistics
+from faultroute.analysis.distance_statistics import SECONDS_WORTH_A_WARNING, distance_statistics, expected_seconds
 from faultroute.graph.faults import Faults
 from faultroute.graph.geometry import Cube
 from faultroute.graph.network import Network
 from faultroute.graph.ruler import FAR
 from faultroute.routers.algorithms import shortest
-from faultroute.routers.algorithms._path_vectors import NO_RELAY, choose_relay, describe_vectors, relays
+from faultroute.routers.algorithms._path_vectors import describe_vectors
+from faultroute.routers.algorithms._relays import NO_RELAY, choose_relay, relays
 from faultroute.routers.algorithms.shortest import launch as plan_leg
 from faultroute.routers.algorithms.shortest import prepare as forget_legs
 from faultroute.routers.algorithms.shortest import step as follow_leg
 from faultroute.routers.contract import DROP, NO_PORT, Declaration, Message, Net, NodeNumber
 from faultroute.routers.prices import bits_for, most_ports
 from faultroute.support.arrays import Indices
-from faultroute.support.errors import InputError
+from faultroute.support.errors import InputError, warn
 
 _STOP = 0
 """The header word that names the end of the current leg: a relay, or the target."""
@@ -94,7 +95,10 @@ def explain(net: Net, state: State, message: Message, node: int) -> dict[str, An
 def _span(network: Network) -> int:
     if isinstance(network.geometry, Cube):
         return network.geometry.dimension
-    return distance_statistics(Faults.numbered(network)).diameter or 0
+    intact = Faults.numbered(network)
+    if expected_seconds(intact) > SECONDS_WORTH_A_WARNING:
+        warn(f"oftrs needs the diameter of {network.name}, which takes minutes or more; oftrs:horizon=H spares that")
+    return distance_statistics(intact).diameter or 0
 
 
 def _leg(message: Message, start: int, stop: int) -> Message:

@@ -4,7 +4,8 @@ After Wu (1997). A node with a failed link has level 0; a dead neighbor counts a
 """
 
 from faultroute.graph.network import Network
-from faultroute.routers.algorithms._promises import LEVEL, State, declare, explain, make_state, prepare, step
+from faultroute.routers.algorithms._promise_rules import LEVEL
+from faultroute.routers.algorithms._promises import State, declare, explain, make_state, prepare, step
 
 __all__ = ["build", "declare", "explain", "prepare", "step"]
 

@@ -4,7 +4,8 @@ After Wu (1998). A dead neighbor counts as all zeros but leaves a node safe by i
 """
 
 from faultroute.graph.network import Network
-from faultroute.routers.algorithms._promises import VECTOR, State, declare, explain, make_state, prepare, step
+from faultroute.routers.algorithms._promise_rules import VECTOR
+from faultroute.routers.algorithms._promises import State, declare, explain, make_state, prepare, step
 
 __all__ = ["build", "declare", "explain", "prepare", "step"]
 

@@ -3,11 +3,14 @@
 import math
 from dataclasses import dataclass
 
+from faultroute.graph.network import Network
 from faultroute.studies.design.figures import capacity_ceiling, distance_floor
 from faultroute.support.errors import InputError
 from faultroute.support.limits import MAX_HOSTS
+from faultroute.support.specs import Spec
+from faultroute.topologies.building import build_topology
 from faultroute.topologies.contract import Member, Need
-from faultroute.topologies.fitting import Family
+from faultroute.topologies.fitting import Family, counted
 
 MAX_PORTS = 1024
 
@@ -47,6 +50,16 @@ class Candidate:
     def work(self) -> int:
         """Measuring takes one search over all links from each node."""
         return self.member.nodes * self.member.links
+
+    def build(self) -> Network:
+        """Build the network, and refuse it if it is not what its family counted."""
+        network = build_topology(Spec.parse(self.member.spec))
+        built = counted(network)
+        for count in ("nodes", "links", "hosts", "ports"):
+            stated, found = getattr(self.member, count), getattr(built, count)
+            if stated != found:
+                raise InputError(f"{self.member.spec} has {found:,} {count}, but its family's fit counts {stated:,}")
+        return network
 
 
 def candidates(family: Family, request: Request) -> list[Candidate]:

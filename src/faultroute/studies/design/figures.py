@@ -3,6 +3,7 @@
 import numpy as np
 
 from faultroute.analysis.distance_statistics import DistanceStatistics, distance_statistics
+from faultroute.analysis.moore import moore_bounds
 from faultroute.engine.even_split import even_split_loads
 from faultroute.graph.faults import Faults
 from faultroute.graph.network import Network
@@ -29,12 +30,9 @@ def mean_distance(distances: DistanceStatistics) -> float:
 def distance_floor(member: Member, hosts: int) -> float:
     """Bound the mean distance by Moore's argument: at best, the nodes around each one form a full tree."""
     each = max(hosts, 1)
-    if member.endpoints != member.nodes * each:
+    if member.nodes == 1 or member.endpoints != member.nodes * each:
         return 0.0
-    degree = member.ports - hosts
-    unreached, layer, hop_sum = member.nodes - 1, degree, 0
-    while unreached > 0 and layer > 0:
-        hop_sum, unreached, layer = hop_sum + unreached, unreached - layer, layer * (degree - 1)
+    hop_sum = round(moore_bounds(member.nodes, member.ports - hosts).mean_distance * (member.nodes - 1))
     return round(hop_sum * each / (member.endpoints - 1), _DECIMALS)
 
 

@@ -10,11 +10,12 @@ from faultroute.graph.faults import Faults
 from faultroute.studies.design import figures
 from faultroute.studies.design.candidates import Request, candidates
 from faultroute.studies.design.closest import closest
-from faultroute.studies.design.search import Measured, best_of_each_family, build
+from faultroute.studies.design.search import Measured, best_of_each_family
+from faultroute.studies.rows import Rows
 from faultroute.support.arguments import one_or_many
 from faultroute.support.errors import InputError, warn
 from faultroute.support.progress import Progress, part_of, silent
-from faultroute.support.specs import Spec
+from faultroute.support.specs import Spec, convert
 from faultroute.topologies.building import FAMILIES
 from faultroute.topologies.fitting import Family
 
@@ -63,7 +64,7 @@ def design(
     fault_sets: int = 10,
     seed: int = 0,
     progress: Progress = silent,
-) -> list[Design]:
+) -> Rows[Design]:
     """Return the `keep` best networks of each family that hold `endpoints` on switches of `ports` ports, by cost.
 
     With `direct`, each node is one endpoint and needs no host port. `min_throughput` is 0.5, or 0 with `direct`.
@@ -91,19 +92,23 @@ def design(
         progress(len(kept) + done, 2 * len(kept))
         rows.append(_describe(measured, fail, range(seed, seed + fault_sets)))
     rows.sort(key=_shortcomings)
-    return [replace(row, pareto=not any(_beats(other, row) for other in rows)) for row in rows]
+    return Rows(replace(row, pareto=not any(_beats(other, row) for other in rows)) for row in rows)
 
 
 def _check_faults(faults: Spec) -> None:
     """Catch a slip before the search, not after it."""
     MODELS.resolve(faults)
-    if faults.values and "count" not in faults.options:
+    if "count" in faults.options:
+        convert(faults.options["count"], int, "count")
+    elif faults.values:
         parse_rate(faults.values[0])
+    else:
+        raise InputError(f"{faults.text}: give a rate, as in {faults.name}:0.05")
 
 
 def _describe(measured: Measured, fail: str | None, seeds: range) -> Design:
     candidate, member = measured.candidate, measured.candidate.member
-    network = build(candidate)
+    network = candidate.build()
     intact, larger = Faults.numbered(network), candidate.family.next_size(member, candidate.need)
     row = Design(
         network=member.spec,

@@ -5,13 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from faultroute.graph.faults import Faults
-from faultroute.graph.network import Network
 from faultroute.studies.design import figures
 from faultroute.studies.design.candidates import Candidate
 from faultroute.support.errors import InputError, warn
 from faultroute.support.progress import Progress
-from faultroute.support.specs import Spec
-from faultroute.topologies.building import build_topology
 
 # A candidate's work is its nodes times its links.
 QUICK_WORK = 2**26
@@ -40,7 +37,7 @@ class Shortlist:
         distance, ceiling = candidate.distance_floor, candidate.throughput_ceiling
         if not self._could_keep(distance, ceiling):
             return
-        network = build(candidate)
+        network = candidate.build()
         ceiling = min(ceiling, figures.cut_ceiling(network))
         if not self._could_keep(distance, ceiling):
             return
@@ -111,7 +108,3 @@ def best_of_each_family(
     if absent := sorted(outclassed - {each.candidate.family.name for each in kept}):
         warn(f"left out, as slow to measure and certain to be beaten: {', '.join(absent)}; search one alone to see it")
     return kept
-
-
-def build(candidate: Candidate) -> Network:
-    return build_topology(Spec.parse(candidate.member.spec))

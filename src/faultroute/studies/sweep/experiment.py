@@ -6,6 +6,8 @@ from functools import cached_property
 from faultroute.graph.network import Network
 from faultroute.support.hashing import content_hash
 
+EDITABLE_PARTS = ("network", "router", "faults")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Experiment:
@@ -27,6 +29,10 @@ class Experiment:
     network_id: str
     router_id: str
     faults_id: str
+
+    def part(self, which: str) -> tuple[str, str]:
+        """Return the name and the identity of one of the `EDITABLE_PARTS`."""
+        return getattr(self, which), getattr(self, f"{which}_id")
 
     @cached_property
     def key(self) -> str:

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import portalocker
 
+from faultroute.studies.sweep.experiment import EDITABLE_PARTS, Experiment
 from faultroute.studies.sweep.records import COLUMNS, Record
 from faultroute.studies.sweep.results import Sheet, by_experiment, parse_sheet
-from faultroute.support.errors import InputError
+from faultroute.support.errors import InputError, warn
 from faultroute.support.files import reason
 from faultroute.support.limits import MAX_FILE_BYTES
 
@@ -36,6 +37,14 @@ class Ledger:
             elif not content.endswith(b"\n"):
                 self._append(b"\n")
         self.stored = by_experiment(self._sheet.records)
+
+    def warn_of_edits(self, experiments: list[Experiment]) -> None:
+        """Say which names the file knows only as they were before an edit."""
+        stored = {records[0].experiment.part(part) for records in self.stored.values() for part in EDITABLE_PARTS}
+        names = {name for name, _ in stored}
+        for name, identity in dict.fromkeys(each.part(part) for each in experiments for part in EDITABLE_PARTS):
+            if name in names and (name, identity) not in stored:
+                warn(f"{name} has changed since {self._path} was written; its old rows stay, but are not used")
 
     def save(self, records: list[Record]) -> None:
         rows = [record.to_cells() for record in records]

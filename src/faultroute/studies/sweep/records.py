@@ -6,14 +6,14 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from faultroute.engine.counts import TALLIED, Counts
-from faultroute.studies.sweep.experiment import Experiment
+from faultroute.studies.sweep.experiment import EDITABLE_PARTS, Experiment
 from faultroute.studies.sweep.sums import PRODUCTS, Sums
 
 VERSION_COLUMN = "faultroute_results"
 VERSION = "1"
 
-_NAMES = ("network", "router", "faults")
-_IDS = ("network_id", "router_id", "faults_id")
+_NAMES = EDITABLE_PARTS
+_IDS = tuple(f"{part}_id" for part in EDITABLE_PARTS)
 _SETTINGS = tuple(field.name for field in fields(Experiment))
 _SET_COUNTS = ("batches", "fault_sets", "reachable_sets", "deadlock_sets")
 _PRODUCT_COLUMNS = tuple(f"{left}_x_{right}" for left, right in PRODUCTS)
@@ -69,8 +69,10 @@ class Record:
             for column in _CHECKED
             if column not in (*_IDS, "experiment")
         }
-        values |= {name: cells[name].removeprefix("'") for name in (*_NAMES, *_IDS)}
+        values |= {name: cells[name].strip().removeprefix("'") for name in (*_NAMES, *_IDS)}
         values |= {"rate": float(cells["rate"].replace(",", ".")), "deadlock_checked": bool(values["deadlock_checked"])}
+        if not 0 <= values["rate"] <= 1:
+            raise ValueError("its rate is not from 0 to 1")
         sums = Sums(
             **{name: values[name] for name in _SET_COUNTS},
             counts=Counts(**{name: values[name] for name in TALLIED}),

@@ -2,14 +2,17 @@
 
 import csv
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from faultroute.studies.rows import Rows
+from faultroute.studies.sweep.experiment import EDITABLE_PARTS, Experiment
 from faultroute.studies.sweep.points import SweepPoint, make_point
 from faultroute.studies.sweep.records import COLUMNS, VERSION, VERSION_COLUMN, Record
 from faultroute.studies.sweep.sums import Sums
+from faultroute.support.arguments import one_or_many
 from faultroute.support.errors import InputError, warn
 from faultroute.support.files import read_bytes
 
@@ -26,20 +29,40 @@ class Sheet:
     ends_torn: bool = False
 
 
-def read_results(*paths: str | PathLike[str]) -> Rows[SweepPoint]:
-    """Merge results files into one point for each experiment. No batch counts twice, however the files overlap."""
-    records = [record for path in paths for record in parse_sheet(read_bytes(Path(path)), str(path)).records]
-    points = Rows[SweepPoint]()
-    for group in by_experiment(records).values():
-        totals, experiment = prefix_totals(group), group[0].experiment
-        if max(totals) < max(record.first_batch + record.sums.batches for record in group):
+def read_results(paths: str | PathLike[str] | Iterable[str | PathLike[str]]) -> Rows[SweepPoint]:
+    """Merge results files into one point for each experiment. No batch counts twice, however the files overlap.
+
+    A name that stood for different things, such as a router before and after an edit, gets a version: 1 is the oldest.
+    """
+    files = [Path(path) for path in one_or_many(paths)]
+    groups = by_experiment(record for file in files for record in parse_sheet(read_bytes(file), str(file)).records)
+    if not groups:
+        raise InputError(f"there are no usable rows in {', '.join(map(str, files))}")
+    curves: dict[tuple[object, ...], list[SweepPoint]] = {}
+    for experiment in _versioned([group[0].experiment for group in groups.values()]):
+        totals = prefix_totals(groups[experiment.key])
+        if max(totals) < max(record.first_batch + record.sums.batches for record in groups[experiment.key]):
             name = f"{experiment.router} on {experiment.network} at rate {experiment.rate}"
             warn(
                 f"{name}: the row from batch {max(totals)} is missing, so later ones are left out; rerun to fill it in"
             )
         if max(totals):
-            points.append(make_point(experiment, totals[max(totals)]))
-    return points
+            curve = experiment.network, experiment.faults, experiment.seed, experiment.router
+            curves.setdefault(curve, []).append(make_point(experiment, totals[max(totals)]))
+    return Rows(point for points in curves.values() for point in sorted(points, key=lambda point: point.fault_count))
+
+
+def _versioned(experiments: list[Experiment]) -> list[Experiment]:
+    for part in EDITABLE_PARTS:
+        versions: dict[str, dict[str, int]] = {}
+        for name, identity in (experiment.part(part) for experiment in experiments):
+            known = versions.setdefault(name, {})
+            known.setdefault(identity, len(known) + 1)
+        for position, (name, identity) in enumerate([experiment.part(part) for experiment in experiments]):
+            if len(versions[name]) > 1:
+                renamed: dict[str, Any] = {part: f"{name} (version {versions[name][identity]})"}
+                experiments[position] = replace(experiments[position], **renamed)
+    return experiments
 
 
 def by_experiment(records: Iterable[Record]) -> dict[str, list[Record]]:

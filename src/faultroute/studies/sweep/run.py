@@ -73,6 +73,8 @@ def sweep(
     results = Rows[SweepPoint]()
     with nullcontext() if out is None else open_ledger(Path(out)) as ledger:
         for position, (job, experiments) in enumerate(plans):
+            if ledger:
+                ledger.warn_of_edits([curve[0] for curve in experiments])
             points = _resume(experiments, goal, ledger)
             with Pool(job, workers=workers, executor=executor, inline=interpret) as pool:
                 save = ledger.save if ledger else lambda records: None

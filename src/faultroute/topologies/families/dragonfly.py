@@ -25,8 +25,8 @@ def build(a: int, p: int, h: int, *, groups: int | None = None) -> Network:
     >>> build(4, 2, 2)
     <Network network: 36 nodes, 90 links, 72 hosts>
     """
-    groups = a * h + 1 if groups is None else groups
     nodes = member(a, p, h, groups).check().nodes
+    groups = nodes // a
     used = _global_links(a, h, groups)
     group, port = np.divmod(np.arange(groups * used), used)
     far_group = (group + 1 + port % (groups - 1)) % groups
@@ -41,9 +41,10 @@ def build(a: int, p: int, h: int, *, groups: int | None = None) -> Network:
     ).with_hosts(p)
 
 
-def member(a: int, p: int, h: int, groups: int) -> Member:
+def member(a: int, p: int, h: int, groups: int | None = None) -> Member:
     at_least("dragonfly", 1, a=a, h=h)
     at_least("dragonfly", 0, p=p)
+    groups = a * h + 1 if groups is None else groups
     if not 2 <= groups <= a * h + 1:
         raise InputError(f"dragonfly: with a = {a} and h = {h}, groups must be from 2 to {a * h + 1}, got {groups}")
     spec = f"dragonfly:{a},{p},{h}" + (f",groups={groups}" if groups <= a * h else "")

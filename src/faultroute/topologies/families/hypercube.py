@@ -13,7 +13,7 @@ SIZE_RATIO = 1 / 2
 
 
 def build(dimension: int) -> Network:
-    """Port ``p`` flips bit ``p`` of the node number.
+    """A node's number is its address, and port ``p`` crosses dimension ``p``.
 
     >>> build(3).neighbors_of(0b101).tolist()
     [4, 7, 1]

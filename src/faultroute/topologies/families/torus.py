@@ -21,8 +21,12 @@ def build(shape: tuple[int, ...]) -> Network:
     return build_grid(shape, wraps=True)
 
 
+def member(shape: tuple[int, ...]) -> Member:
+    return grid_member(shape, wraps=True)
+
+
 def fit(need: Need) -> Iterator[Member]:
-    return (grid_member(shape, wraps=True) for shape in compact_shapes(need.nodes))
+    return map(member, compact_shapes(need.nodes))
 
 
 def growth(*, axes: int = 2) -> Iterator[Growth]:
