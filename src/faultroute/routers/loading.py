@@ -68,9 +68,7 @@ def load_router(network: Network, router: RouterLike) -> Router:
     built_in = defined["step"].__module__.startswith("faultroute.")
     user_file = None if built_in else defined["step"].__code__.co_filename
     if user_file and _draws_at_random(defined):
-        warn(
-            f"router {recipe.text} seems to draw random numbers; loops and counts are right only for a deterministic one"
-        )
+        warn(f"router {recipe.text} seems to draw random numbers; the counts are right only if it is deterministic")
     try:
         state = recipe.build(network, RouterError)
     except RouterError:
