@@ -8,6 +8,8 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 ROUNDS = 5
@@ -48,21 +50,26 @@ def compare(title: str, ours: Callable[[], float], peer: Callable[[], float], *,
 
 def time_command(title: str, *arguments: object, rounds: int = 3, cold: bool = False) -> None:
     """Print the wall time and peak memory of a whole ``faultroute`` command; `cold` starts with nothing compiled."""
-    times, peaks = [], []
-    for _ in range(rounds + (not cold)):
-        with tempfile.TemporaryDirectory() as cache:
-            start = time.perf_counter()
-            process = subprocess.Popen(
-                [sys.executable, "-m", "faultroute", *map(str, arguments)],
-                stdout=subprocess.DEVNULL,
-                env=os.environ | ({"NUMBA_CACHE_DIR": cache} if cold else {}),
-            )
-            _, status, usage = os.wait4(process.pid, 0)
-            times.append(time.perf_counter() - start)
-        if os.waitstatus_to_exitcode(status) not in (0, 1):
-            raise RuntimeError(f"{title} failed")
-        peaks.append(usage.ru_maxrss / 1024)
-    print(f"  {title}: {_spread(times[-rounds:], ' s')}, {max(peaks[-rounds:]):,.0f} MiB", flush=True)
+    # A child's peak memory starts at its parent's, so a small process starts the command.
+    with ProcessPoolExecutor(1, get_context("spawn")) as launcher:
+        runs = [launcher.submit(_run_command, arguments, cold).result() for _ in range(rounds + (not cold))]
+    times, peaks = zip(*runs[-rounds:], strict=True)
+    print(f"  {title}: {_spread(times, ' s')}, {max(peaks):,.0f} MiB", flush=True)
+
+
+def _run_command(arguments: Sequence[object], cold: bool) -> tuple[float, float]:
+    with tempfile.TemporaryDirectory() as cache:
+        start = time.perf_counter()
+        process = subprocess.Popen(
+            [sys.executable, "-m", "faultroute", *map(str, arguments)],
+            stdout=subprocess.DEVNULL,
+            env=os.environ | ({"NUMBA_CACHE_DIR": cache} if cold else {}),
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        elapsed = time.perf_counter() - start
+    if os.waitstatus_to_exitcode(status) not in (0, 1):
+        raise RuntimeError(f"{process.args} failed")
+    return elapsed, usage.ru_maxrss / 1024
 
 
 def _spread(values: Sequence[float], unit: str) -> str:
