@@ -129,9 +129,11 @@ def test_a_changed_global_is_compiled_again_and_is_a_new_experiment(monkeypatch,
 
     assert sweep().dropped == 0
     monkeypatch.setitem(globals(), "HEADING", fr.DROP)
-    assert sweep().delivered == 0
+    with pytest.warns(fr.InputWarning, match="has changed since"):
+        assert sweep().delivered == 0
 
 
+@pytest.mark.filterwarnings("ignore:.*has changed since")
 def test_a_changed_setting_in_a_dict_is_a_new_experiment(tmp_path):
     settings = {"port": 0}
     router = SimpleNamespace(

@@ -8,6 +8,7 @@ from faultroute.studies.design.ranking import Design
 from faultroute.views.style import literal, new_figure, save_figure, series_style
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.axis import Axis
     from matplotlib.figure import Figure
 
@@ -19,7 +20,7 @@ _MEASURES = {
 
 
 def plot_design(rows: Sequence[Design], out: str | PathLike[str] | None = None) -> "Figure":
-    """Draw each measure against cost. A ring marks the rows on the Pareto front."""
+    """Draw each measure against cost. The rows on the Pareto front are ringed, numbered and named."""
     measures = [name for name in _MEASURES if all(getattr(row, name) is not None for row in rows)]
     figure, panels = new_figure(1, len(measures))
     figure.set_size_inches(figure.get_figwidth() + 2, 5)
@@ -31,6 +32,7 @@ def plot_design(rows: Sequence[Design], out: str | PathLike[str] | None = None) 
             style.update(linestyle="none", markersize=6)
             panel.plot(*_points(members, measure), label=literal(family), **style)
         panel.scatter(*_points(front, measure), label="Pareto front", s=150, facecolors="none", edgecolors="0.25")
+        panel.margins(x=0.08)
         panel.set(xlabel="cost", ylabel=_MEASURES[measure])
         costs, values = _points(rows, measure)
         if _spans_widely(costs):
@@ -40,9 +42,21 @@ def plot_design(rows: Sequence[Design], out: str | PathLike[str] | None = None) 
             panel.set_yscale("log")
             _label_plainly(panel.yaxis)
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right upper", frameon=False)
+    if front:
+        _name_front(figure, panels[0], front, measures[0])
     if out is not None:
         save_figure(figure, out)
     return figure
+
+
+def _name_front(figure: "Figure", panel: "Axes", front: Sequence[Design], measure: str) -> None:
+    """Number the rings, on alternate sides since neighbors often coincide, and list the numbers below the panels."""
+    for number, point in enumerate(zip(*_points(front, measure), strict=True), 1):
+        offset = (13 if number % 2 else -13, 0)
+        panel.annotate(str(number), point, offset, textcoords="offset points", ha="center", va="center", size="small")
+    names = [f"{number}  {literal(row.network)}" for number, row in enumerate(front, 1)]
+    blanks = [panel.plot([], linestyle="none")[0]] * len(names)
+    figure.legend(blanks, names, loc="outside lower left", ncols=4, handlelength=0, fontsize="small", frameon=False)
 
 
 def _spans_widely(values: Sequence[float]) -> bool:

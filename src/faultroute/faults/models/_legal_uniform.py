@@ -64,7 +64,7 @@ def uniform_sampler(network: Network, partition: Partition) -> Sampler:
         if count > capacity:
             raise InputError(
                 f"no legal set of {network.name} at depth {partition.depth} has more than {capacity:,} faults "
-                f"({capacity / network.node_count:.1%} of the nodes), and {count:,} were asked for"
+                f"({capacity / network.node_count:.1%} of the nodes), let alone {count:,}; give lower rates or counts"
             )
 
     def draw(random: np.random.Generator, count: int, live_links: Mask, live_nodes: Mask) -> None:
