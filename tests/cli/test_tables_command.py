@@ -99,3 +99,27 @@ def test_a_switchover_from_an_incomplete_dump_is_not_called_safe(cli, tmp_path, 
     assert "NOT known to be free of cycles" in cli(*repair).out
     assert cli(*repair, "--json").json["switchover_deadlock_free"] is None
     assert cli(*repair, "--fail-node", "4", "--json").json["switchover_deadlock_free"] is True
+
+
+@pytest.mark.parametrize("name", ["qos-policy.conf", "opensm-lanes.conf"])
+def test_a_sites_own_configuration_is_neither_removed_nor_replaced(cli, tmp_path, name):
+    (tmp_path / name).write_text("# ours\n")
+
+    refused = cli("tables", RING / "ring5.ibnetdiscover", "--lanes", 2, "--out", tmp_path)
+    assert (refused.status, names_in(tmp_path)) == (2, {name})
+    assert "not written by faultroute" in " ".join(refused.err.split())
+
+    assert cli("tables", RING / "ring5.ibnetdiscover", "--out", tmp_path).status == 0
+    assert (tmp_path / name).read_text() == "# ours\n"
+
+
+def test_an_unrelated_ibsim_file_stays_and_ours_is_replaced(cli, tmp_path):
+    cli("tables", "torus:3x3", "--out", tmp_path)
+    cli("tables", "torus:3x4", "--out", tmp_path)
+    assert cli("info", tmp_path / "fabric.net", "--json").json["nodes"] == 12
+
+    (tmp_path / "fabric.net").write_text("# ours\n")
+    cli("tables", "torus:3x3", "--out", tmp_path)
+
+    assert (tmp_path / "fabric.net").read_text() == "# ours\n"
+    assert cli("info", tmp_path / "addressed-fabric.net", "--json").json["nodes"] == 9

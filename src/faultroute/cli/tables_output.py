@@ -32,7 +32,7 @@ def print_built_tables(result: "BuiltTables") -> None:
     }
     print_facts({name: value for name, value in facts.items() if value is not None})
     print_hottest("Hottest links", result, _HOTTEST_SHOWN)
-    if result.parts:
+    if result.islands:
         _print_parts(result)
     if result.changed_entries is not None:
         say(f"\n{_switchover(result)}")
@@ -48,10 +48,10 @@ def print_built_tables(result: "BuiltTables") -> None:
 
 
 def _print_parts(result: "BuiltTables") -> None:
-    say(f"\nThe network is split into {len(result.parts):,} parts. Each has tables; pairs across parts are lost.")
+    say(f"\nThe network is split into {len(result.islands):,} parts. Each has tables; pairs across parts are lost.")
     rows = [
         [number, len(part.switches), len(part.hosts), _some(part.hosts or part.switches)]
-        for number, part in enumerate(result.parts[:_PARTS_SHOWN], 1)
+        for number, part in enumerate(result.islands[:_PARTS_SHOWN], 1)
     ]
     print_table(["part", "switches", "hosts", "members (--json lists all)"], rows)
 

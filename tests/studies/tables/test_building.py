@@ -53,7 +53,7 @@ def test_each_part_of_a_damaged_fabric_gets_tables_and_a_hosts_lids_share_a_lane
     assert_sound(result.tables, faults)
     assert all(len(set(result.tables.lanes[lids_of(network, host)])) == 1 for host in range(len(network.hosts)))
     parts = [{network.labels[node] for node in part} for part in nx.connected_components(live_graph(faults))]
-    assert sorted(sorted(part.switches) for part in result.parts) == sorted(map(sorted, parts * (len(parts) > 1)))
+    assert sorted(sorted(part.switches) for part in result.islands) == sorted(map(sorted, parts * (len(parts) > 1)))
 
 
 @given(connected_multigraphs(), seeds)

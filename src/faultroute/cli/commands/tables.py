@@ -74,4 +74,4 @@ def command(
         print_json(result)
     else:
         print_built_tables(result)
-    return 1 if result.parts else 0
+    return 1 if result.islands else 0

@@ -17,11 +17,10 @@ from faultroute.graph.faults import Faults, faults_of
 from faultroute.graph.network import Network
 from faultroute.graph.traffic import Traffic
 from faultroute.studies.audit import audit
-from faultroute.studies.tables.deployment import write_deployment
+from faultroute.studies.tables.deployment import prepare_folder, write_deployment
 from faultroute.studies.tables.results import BuiltTables, Island
 from faultroute.studies.tables.switchover import compare, interim_tables, running_tables
 from faultroute.support.errors import InputError, warn
-from faultroute.support.files import make_folder
 from faultroute.support.progress import Progress, silent
 
 _LANES_WARNING = (
@@ -68,7 +67,7 @@ def build_tables(
     old = None if from_tables is None else running_tables(network, from_tables, from_lanes, folder)
     lane_count = settings.lanes if old is None else _lanes_of_repair(old, lanes)
     if folder is not None:
-        make_folder(folder)
+        prepare_folder(folder, lane_count)
 
     if old is None:
         result = _audited(new_tables(faults, demand, settings, drain, progress), faults, demand, lane_count)
@@ -101,7 +100,7 @@ def _audited(tables: ForwardingTables, faults: Faults, traffic: Traffic, lane_co
         tables=tables,
         lanes=lane_count,
         entries=int((tables.ports != NO_ENTRY).sum()),
-        parts=_islands(faults),
+        islands=_islands(faults),
     )
 
 

@@ -12,13 +12,24 @@ from faultroute.formats.qos_policy import format_qos_options, format_qos_policy
 from faultroute.formats.table_dumps import LANES_FILE, TABLES_FILE, format_tables
 from faultroute.graph.faults import Faults
 from faultroute.studies.tables.results import BuiltTables
-from faultroute.support.files import check_writable, make_folder, write_text
+from faultroute.support.errors import InputError
+from faultroute.support.files import check_writable, make_folder, read_bytes, write_text
 
 _INTERIM_FILE = f"interim/{TABLES_FILE}"  # In a folder of its own, since a folder of dumps is read as one set.
 _POLICY_FILE = "qos-policy.conf"
 _OPTIONS_FILE = "opensm-lanes.conf"
 _COMMAND_FILE = "opensm-command.txt"
 _FABRIC_FILE = "fabric.net"
+_SIGNATURE = "# Written by faultroute tables, which may replace or remove it.\n"
+"""Heads the files whose names a site may use for its own."""
+
+
+def prepare_folder(folder: Path, lane_count: int) -> None:
+    """Create the folder, and refuse it if a site's own OpenSM configuration is in the way."""
+    make_folder(folder)
+    for path in (folder / _POLICY_FILE, folder / _OPTIONS_FILE):
+        if lane_count > 1 and _is_foreign(path):
+            raise InputError(f"{path} was not written by faultroute, and would be replaced; choose another folder")
 
 
 def write_deployment(
@@ -28,10 +39,12 @@ def write_deployment(
     command = _opensm_command(folder, TABLES_FILE, result)
     texts = {TABLES_FILE: format_tables(result.tables), LANES_FILE: format_lanes(result.tables)}
     if result.lanes > 1:
-        texts |= {_POLICY_FILE: format_qos_policy(result.tables), _OPTIONS_FILE: format_qos_options(result.lanes)}
+        texts[_POLICY_FILE] = _SIGNATURE + format_qos_policy(result.tables)
+        texts[_OPTIONS_FILE] = _SIGNATURE + format_qos_options(result.lanes)
     if simulated is not None:
         may_be_input = simulated.network.name == _FABRIC_FILE and (folder / _FABRIC_FILE).exists()
-        texts[f"addressed-{_FABRIC_FILE}" if may_be_input else _FABRIC_FILE] = ibsim.write(surviving_fabric(simulated))
+        name = f"addressed-{_FABRIC_FILE}" if may_be_input or _is_foreign(folder / _FABRIC_FILE) else _FABRIC_FILE
+        texts[name] = _SIGNATURE + ibsim.write(surviving_fabric(simulated))
     if interim is not None:
         make_folder((folder / _INTERIM_FILE).parent)
         texts[_INTERIM_FILE] = format_tables(interim)
@@ -41,7 +54,8 @@ def write_deployment(
     for name, text in texts.items():
         write_text(folder / name, text)
     for name in {_POLICY_FILE, _OPTIONS_FILE, _INTERIM_FILE} - texts.keys():
-        if (stale := folder / name).is_file():  # From earlier tables, and wrong for these.
+        stale = folder / name  # From earlier tables, and wrong for these.
+        if stale.is_file() and (name == _INTERIM_FILE or not _is_foreign(stale)):
             stale.unlink()
     return replace(
         result,
@@ -49,6 +63,10 @@ def write_deployment(
         opensm_command=command,
         interim_command=None if interim is None else _opensm_command(folder, _INTERIM_FILE, result),
     )
+
+
+def _is_foreign(path: Path) -> bool:
+    return path.is_file() and not read_bytes(path).startswith(_SIGNATURE.encode())
 
 
 def _opensm_command(folder: Path, tables_file: str, result: BuiltTables) -> str:

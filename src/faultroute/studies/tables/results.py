@@ -22,7 +22,7 @@ class BuiltTables(Audit):
     lanes: int
     """The lanes allowed."""
     entries: int
-    parts: tuple[Island, ...]
+    islands: tuple[Island, ...]
     """The parts of a split network, largest first; none if it holds together. Pairs across parts are lost."""
     changed_entries: int | None = None
     """In a repair, the entries that are new or name another port."""
