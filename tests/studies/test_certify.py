@@ -4,11 +4,14 @@ import multiprocessing
 import shlex
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import networkx as nx
+import numpy as np
 import pytest
 
 import faultroute as fr
+from faultroute.routers.algorithms import stale
 from faultroute.studies.certify import certify
 from faultroute.studies.certify.exhausting import combination
 from faultroute.support.errors import InputError, RouterError
@@ -190,3 +193,39 @@ def test_a_broken_contract_is_an_error_with_its_replay():
 def test_bad_options_are_refused(options):
     with pytest.raises(InputError):
         certify("hypercube:3", "dfs", **{"up_to": 1} | options)
+
+
+def test_a_router_that_needs_earlier_messages_gets_no_proof():
+    def step(net, state, message, node, arrival):
+        if message.source == 0:
+            state[message.target] = 1
+        if message.target and not state[message.target]:
+            return fr.DROP
+        return 0 if (node ^ message.target) & 1 else 1
+
+    router = SimpleNamespace(build=lambda network: np.zeros(network.node_count, np.int64), step=step)
+
+    with pytest.raises(RouterError, match="only when it is sent alone"):
+        certify("hypercube:2", router, up_to=0)
+
+
+def test_one_failed_cable_of_two_is_named_by_its_port():
+    network = fr.Network.from_links(2, [(0, 1), (0, 1)], labels=["a", "b"])
+
+    example = certify(network, "stale", up_to=1).counterexample
+
+    assert (example.links, example.ports) == ([], [("a", 0)])
+    assert fr.fail(network, ports=example.ports).dead_links.tolist() == example.faults.dead_links.tolist()
+
+
+def test_a_command_is_offered_only_if_it_would_replay(tmp_path):
+    path = tmp_path / "ring.data"
+    path.write_text("a b\nb c\nc a\n")
+    loaded = fr.load_network(path, format="edgelist")
+
+    def command(network, router):
+        return certify(network, router, up_to=1).counterexample.command
+
+    assert {str(path), "--format", "edgelist"} <= set(shlex.split(command(loaded, "stale")))
+    assert command(loaded.with_hosts(1), "stale") is None
+    assert command(loaded, stale) is None

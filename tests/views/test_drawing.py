@@ -149,3 +149,17 @@ def test_a_lone_node_and_a_wholly_dead_network_can_be_drawn(tmp_path):
 def test_what_cannot_be_drawn_is_refused_with_the_reason(network, options, message):
     with pytest.raises(fr.InputError, match=message):
         draw(network, **options())
+
+
+def test_a_load_brings_its_faults():
+    [load] = fr.evaluate("mesh:3x3", "shortest", faults=fr.fail("mesh:3x3", nodes=["1,1"]))
+    figure = draw("mesh:3x3", load=load)
+    assert names_at(figure, drawn(figure, "failed-nodes").get_offsets()) == ["1,1"]
+
+
+def test_the_command_follows_tables_whose_path_holds_a_comma(cli, tmp_path):
+    folder, picture = tmp_path / "run,a=1", tmp_path / "route.svg"
+    fr.build_tables("torus:3x3", out=folder)
+    run = cli("draw", folder / "fabric.net", "--tables", folder, "--route", "@0", "@4", "--out", picture)
+    assert (run.status, run.err) == (0, "")
+    assert "2 hops" in picture.read_text()

@@ -160,3 +160,11 @@ def test_the_command_serves_until_it_is_interrupted():
         finally:
             process.send_signal(signal.SIGINT)
     assert process.returncode == 0
+
+
+def test_load_comes_from_the_router_as_it_was_when_the_page_opened(tmp_path):
+    source = tmp_path / "turning.py"
+    source.write_text("def step(net, state, message, node, arrival):\n    return 0\n")
+    with explore("path:2", str(source), browser=False) as explorer:
+        source.write_text("def step(net, state, message, node, arrival):\n    return -1\n")
+        assert ask(explorer.url, "load", load=0)["max_load"] == 1

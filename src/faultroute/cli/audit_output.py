@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from faultroute.cli.load_output import print_cycle, print_hottest
 from faultroute.cli.output import print_table, say
+from faultroute.support.words import counted
 
 if TYPE_CHECKING:
     from faultroute.studies.audit.results import Audit, Finding, Loss
@@ -62,7 +63,7 @@ def _print_weakest_leaves(states: Sequence["Audit"]) -> None:
     moments = [" before", " after"] if len(states) > 1 else [""]
     lines = [
         f"Fewest uplinks per host{moment}: {leaf.switch}, "
-        f"with {_counted(leaf.hosts, 'host')} on {_counted(leaf.uplinks, 'uplink')}"
+        f"with {counted(leaf.hosts, 'host')} on {counted(leaf.uplinks, 'uplink')}"
         for moment, state in zip(moments, states, strict=True)
         if (leaf := state.weakest_leaf)
     ]
@@ -113,13 +114,9 @@ def _verdict(result: "Audit") -> str:
             f"OK: every pair{' in the dump' if result.unchecked else ''} is delivered, and the routes cannot deadlock."
         )
     problems = {
-        f"{_counted(result.dropped + result.looped, 'pair')} lost by the tables": result.dropped + result.looped,
-        f"{_counted(result.unreachable, 'pair')} that no rerouting saves": result.unreachable,
-        f"{_counted(result.switch_routes_lost or 0, 'route')} from switches lost": result.switch_routes_lost,
+        f"{counted(result.dropped + result.looped, 'pair')} lost by the tables": result.dropped + result.looped,
+        f"{counted(result.unreachable, 'pair')} that no rerouting saves": result.unreachable,
+        f"{counted(result.switch_routes_lost or 0, 'route')} from switches lost": result.switch_routes_lost,
         "the routes can deadlock": result.cycle,
     }
     return f"PROBLEM: {'; '.join(text for text, present in problems.items() if present)}."
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

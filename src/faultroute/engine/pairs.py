@@ -11,6 +11,7 @@ from faultroute.graph.naming import Place
 from faultroute.graph.network import Network
 from faultroute.support.arrays import Indices, read_only
 from faultroute.support.errors import InputError
+from faultroute.support.words import counted
 
 _PAIRS_PER_CHUNK = 2**17
 
@@ -64,7 +65,7 @@ class Pairs:
 def endpoint_count(network: Network) -> int:
     count = len(network.endpoint_nodes)
     if count < 2:
-        raise InputError(f"{network.name} has {count} endpoint{'' if count == 1 else 's'}; a message needs two")
+        raise InputError(f"{network.name} has {counted(count, 'endpoint')}; a message needs two")
     return count
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from faultroute.formats.network_files import read_network
-from faultroute.graph.network import Network
+from faultroute.graph.network import LoadedFrom, Network
 from faultroute.support.errors import InputError
 from faultroute.support.specs import Spec
 from faultroute.topologies.building import FAMILIES, build_topology
@@ -33,7 +33,8 @@ def load_network(network: NetworkLike, *, format: str | None = None) -> Network:
     text = os.fspath(network)
     if not text.strip():
         raise InputError("the network's name is empty; give a file, or a spec such as torus:8x8")
-    return build_topology(Spec.parse(text)) if is_spec(text) else read_network(Path(text), format)
+    loaded = build_topology(Spec.parse(text)) if is_spec(text) else read_network(Path(text), format)
+    return loaded.renamed(loaded.name, LoadedFrom(text, format))
 
 
 def is_spec(text: str) -> bool:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,6 +23,13 @@ from faultroute.support.limits import check_size
 
 if TYPE_CHECKING:
     import networkx as nx
+
+
+class LoadedFrom(NamedTuple):
+    """How a command names a network."""
+
+    spec: str
+    format: str | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,6 +48,8 @@ class Network:
     geometry: Geometry | None = None
     hosts: Hosts = field(default=NO_HOSTS)
     fabric: FabricAddresses | None = None
+    loaded_from: LoadedFrom | None = field(default=None, init=False)
+    """None for a network that was made or changed in Python."""
 
     def __post_init__(self) -> None:
         for array in ("offsets", "neighbors", "reverse"):
@@ -102,9 +111,9 @@ class Network:
         nodes = np.repeat(np.arange(self.node_count, dtype=np.int32), np.asarray(counts))
         return replace(self, hosts=Hosts(nodes, HostLabels(self.labels, nodes), np.ones(total, np.bool_)), fabric=None)
 
-    def renamed(self, name: str) -> Network:
+    def renamed(self, name: str, loaded_from: LoadedFrom | None = None) -> Network:
         twin = object.__new__(Network)  # Skips the checks, which take a while on a million nodes.
-        vars(twin).update(vars(self), name=name)
+        vars(twin).update(vars(self), name=name, loaded_from=loaded_from)
         return twin
 
     @property
@@ -174,7 +183,8 @@ class Network:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Leaves the cached arrays behind, and makes the rest read-only again on arrival.
-        return Network, tuple(getattr(self, name) for name in self.__dataclass_fields__)
+        arguments = tuple(getattr(self, each.name) for each in fields(self) if each.init)
+        return Network, arguments, {"loaded_from": self.loaded_from}
 
     def __repr__(self) -> str:
         return f"<Network {self.name}: {self.node_count:,} nodes, {self.link_count:,} links, {len(self.hosts):,} hosts>"

@@ -15,20 +15,21 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
 from faultroute.graph.net import Net as Net
 from faultroute.support.arrays import Integers
 from faultroute.support.compiling import compiled_methods
+from faultroute.support.errors import InputError
+from faultroute.support.limits import MAX_LANES
 
 DROP = -1
 """What `step` returns to give up."""
 NO_PORT = -1
 """The arrival port at the source."""
 HEADER_WORDS = 4
-MAX_LANES = 15
 
 LANE, NOTE_COUNT = HEADER_WORDS, HEADER_WORDS + 1
 MESSAGE_WORDS = HEADER_WORDS + 2
@@ -84,15 +85,17 @@ class NodeNumber(int):
 
 ANY_NUMBER = math.inf
 
+Knowledge = Literal["neighborhood", "summaries", "everything"]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Declaration:
-    """What a router knows, what that costs, and what it promises. ``faultroute check`` holds it to all of this."""
+    """What a router knows, what that costs, and what it promises. ``faultroute check`` tests all but `state_bits`."""
 
-    knows: Literal["neighborhood", "summaries", "everything"] = "everything"
+    knows: Knowledge = "everything"
     """The links near it, values that its neighbors computed, or every fault."""
-    horizon: int = 1
-    """With ``"neighborhood"``, a node sees the links with an end within ``horizon - 1`` hops: 1 is its own links."""
+    horizon: int | None = None
+    """With ``"neighborhood"``, a node sees the links with an end within ``horizon - 1`` hops; by default, its own."""
     state_bits: int | None = None
     """The most that one node holds to run `step`, neighbors' values and fault-free tables included."""
     header_bits: int | None = None
@@ -107,3 +110,16 @@ class Declaration:
     """A delivered message takes at most this many hops more than the shortest live path."""
     loop_free: bool = False
     """No message between a reachable pair ever loops."""
+
+    def __post_init__(self) -> None:
+        """Refuse the slips that would spare a router one of its tests."""
+        if self.knows not in get_args(Knowledge):
+            raise InputError(f"knows must be one of {', '.join(get_args(Knowledge))}, got {self.knows!r}")
+        for name, value in vars(self).items():
+            least = 1 if name == "horizon" else 0
+            if name != "knows" and value is not None and not value >= least:
+                raise InputError(f"{name} must be {least} or more, got {value}")
+        if self.horizon is not None and self.knows != "neighborhood":
+            raise InputError('a horizon goes with knows="neighborhood"')
+        if self.horizon is not None and self.rounds is not None and self.rounds < self.horizon - 1:
+            raise InputError(f"horizon={self.horizon} needs rounds={self.horizon - 1} or more, got {self.rounds}")

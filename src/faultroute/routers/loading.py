@@ -19,7 +19,7 @@ from faultroute.support.user_code import blamed_on
 
 ROUTERS = Catalog("router", "faultroute.routers.algorithms", aliases={"gra": "greedy"})
 
-RouterLike = str | PathLike[str] | ModuleType | SimpleNamespace | Callable[..., Any]
+RouterLike = str | PathLike[str] | Spec | ModuleType | SimpleNamespace | Callable[..., Any]
 """A spec such as ``"sra:spare=prose"`` or ``"my_router.py"``, an object with a router's functions, or just `step`."""
 
 _PARAMETERS = {
@@ -60,6 +60,8 @@ class Router:
     user_file: str | None
     identity: str
     """Changes with the router's options and source."""
+    spec: str | None
+    """How a command names it; None if it was given as an object."""
 
 
 def load_router(network: Network, router: RouterLike) -> Router:
@@ -81,7 +83,8 @@ def load_router(network: Network, router: RouterLike) -> Router:
         raise RouterError(f"{recipe.text}: declare must return a faultroute.Declaration")
     functions = Functions(**{name: defined[name] for name in Functions._fields if name in defined})
     explain, refit = defined.get("explain"), defined.get("refit")
-    return Router(recipe.text, network, functions, state, declaration, explain, refit, user_file, recipe.identity)
+    spec = recipe.text if isinstance(router, str | PathLike) else None
+    return Router(recipe.text, network, functions, state, declaration, explain, refit, user_file, recipe.identity, spec)
 
 
 def load_routers(network: Network, routers: RouterLike | Iterable[RouterLike]) -> list[Router]:
@@ -102,6 +105,8 @@ def _draws_at_random(defined: dict[str, FunctionType]) -> bool:
 
 
 def _recipe_of(router: Any) -> Recipe:
+    if isinstance(router, Spec):
+        return Recipe.of(ROUTERS, router)
     if isinstance(router, str | PathLike):
         spec = Spec.parse(str(router))
         if spec.text.startswith(f"{spec.name},") and spec.values:

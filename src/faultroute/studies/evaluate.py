@@ -17,7 +17,7 @@ from faultroute.graph.faults import Faults, faults_of
 from faultroute.graph.naming import Place
 from faultroute.graph.net import Net, make_net
 from faultroute.graph.traffic import Traffic
-from faultroute.routers.loading import RouterLike, load_routers
+from faultroute.routers.loading import Router, RouterLike, load_routers
 from faultroute.studies.deadlock import Deadlock, deadlock
 from faultroute.studies.link_load import LinkLoad, link_load
 from faultroute.studies.rows import Rows
@@ -57,8 +57,14 @@ def evaluate(
     network = load_network(network)
     endpoint_count(network)
     faults, demand = faults_of(network, faults), load_traffic(network, traffic, seed)
-    net = make_net(faults)
-    walkers = [Walker(router, net, interpret=interpret) for router in load_routers(network, routers)]
+    return evaluate_with(load_routers(network, routers), faults, demand, interpret=interpret, progress=progress)
+
+
+def evaluate_with(
+    routers: list[Router], faults: Faults, demand: Traffic, *, interpret: bool = False, progress: Progress = silent
+) -> Rows[Evaluation]:
+    network, net = demand.network, make_net(faults)
+    walkers = [Walker(router, net, interpret=interpret) for router in routers]
     totals, shortest_hops = _walk_all(faults, demand, net, walkers, progress)
     flows = reachable_flows(faults, demand)
 

@@ -55,6 +55,7 @@ class LinkLoad:
     hottest: tuple[HotLink, ...]
     loads: Floats = field(repr=False, compare=False)
     """The load on each channel."""
+    faults: Faults = field(repr=False, compare=False)
 
 
 def link_load(
@@ -80,6 +81,7 @@ def link_load(
         bottleneck=highest(channel_times, 1)[0] if loads.any() else None,
         hottest=highest(loads, HOTTEST_KEPT),
         loads=read_only(loads),
+        faults=faults,
     )
 
 

@@ -1,13 +1,23 @@
 """Writing down a message and its faults as a command that sends it again."""
 
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from faultroute.graph.faults import Faults
 from faultroute.graph.naming import NO_HOST, Name, Place, find_endpoint, find_links, label_of, matches
 from faultroute.graph.network import Network
+from faultroute.routers.loading import Router
+from faultroute.support.arrays import Mask
+
+
+def replay_command(routers: Sequence[Router], faults: Faults, source: Place, target: Place) -> str | None:
+    """Return the command that sends a message again, or None if the network or a router exists only in Python."""
+    specs = [router.spec for router in routers if router.spec]
+    if not routers or len(specs) < len(routers) or not (network := routers[0].network.loaded_from):
+        return None
+    return route_command(network.spec, faults, source, target, specs, format=network.format)
 
 
 def route_command(
@@ -36,18 +46,28 @@ def route_command(
     return shlex.join(["faultroute", "route", *([*options, "--", *subjects] if like_options else subjects + options)])
 
 
+def failed_cables(faults: Faults, links: Mask) -> tuple[list[tuple[int, int]], list[tuple[int, int]]]:
+    """Split `links` into pairs of switches that lost every cable, and single cables by switch and port."""
+    network, pairs, ports = faults.network, [], []
+    for link in np.flatnonzero(links).tolist():
+        first, second = network.link_ends[link].tolist()
+        parallel = find_links(network, first, second)
+        if not faults.dead_links[parallel].all():
+            ports.append((first, network.port_number(network.link_channels[link])))
+        elif link == min(parallel):
+            pairs.append((first, second))
+    return pairs, ports
+
+
 def _fault_options(faults: Faults) -> Iterator[str]:
     network = faults.network
+    pairs, ports = failed_cables(faults, faults.dead_links & faults.live_nodes[network.link_ends].all(axis=1))
     for node in np.flatnonzero(faults.dead_nodes).tolist():
         yield from ("--fail-node", _typed_name(network, Place(node)))
-    for link in np.flatnonzero(faults.dead_links & faults.live_nodes[network.link_ends].all(axis=1)).tolist():
-        ends = network.link_ends[link].tolist()
-        first, second = (_typed_name(network, Place(node)) for node in ends)
-        parallel = find_links(network, *ends)
-        if not faults.dead_links[parallel].all():
-            yield from ("--fail-port", first, str(network.port_number(network.link_channels[link])))
-        elif link == min(parallel):
-            yield from ("--fail-link", first, second)
+    for pair in pairs:
+        yield from ("--fail-link", *(_typed_name(network, Place(node)) for node in pair))
+    for node, port in ports:
+        yield from ("--fail-port", _typed_name(network, Place(node)), str(port))
 
 
 def _typed_name(network: Network, place: Place) -> str:

@@ -5,6 +5,7 @@ from faultroute.support.errors import InputError
 MAX_NODES = 2**24
 MAX_LINKS = 2**28
 MAX_HOSTS = 2**24
+MAX_LANES = 15
 MAX_FILE_BYTES = 2**30
 MAX_TABLE_BYTES = 4 * 2**30
 

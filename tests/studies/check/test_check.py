@@ -1,8 +1,11 @@
 import shlex
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from faultroute import Declaration
+from faultroute.routers.algorithms import greedy
 from faultroute.studies.check import check
 from faultroute.support.errors import InputError, RouterError
 
@@ -114,3 +117,26 @@ def test_a_router_that_does_not_compile_is_bad_input():
 def test_the_budget_must_be_positive():
     with pytest.raises(InputError, match="positive"):
         check("hypercube:3", "dfs", max_messages=0)
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"knows": "neighbourhood"}, "knows must be one of"),
+        ({"horizon": 1, "rounds": 0}, "a horizon goes with"),
+        ({"knows": "neighborhood", "horizon": 0}, "horizon must be 1 or more"),
+        ({"knows": "neighborhood", "horizon": 2, "rounds": 0}, "needs rounds=1"),
+        ({"survives_links": -1}, "survives_links must be 0 or more"),
+    ],
+)
+def test_a_slip_in_a_declaration_cannot_spare_a_test(fields, cause):
+    with pytest.raises(InputError, match=cause):
+        Declaration(**fields)
+
+
+def test_summaries_without_rounds_are_called_untested():
+    router = SimpleNamespace(step=greedy.step, declare=lambda network, state: Declaration(knows="summaries"))
+
+    last = check("hypercube:3", router, max_messages=5e4).inspections[-1]
+
+    assert (last.claim, last.holds) == ("rounds", None)

@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING
 from faultroute.cli.options import Format, Json, NetworkArgument, Router
 from faultroute.cli.output import print_json, prints_aside, progress_bar, say
 from faultroute.cli.run_options import Dask, Workers, cluster
+from faultroute.support.words import counted
 
 if TYPE_CHECKING:
     from faultroute.studies.certify import Counterexample
@@ -41,11 +42,12 @@ def command(
     max_messages
         Refuse a proof that would take more messages than this.
     """
+    from faultroute.formats.loading import load_network
     from faultroute.studies.certify import certify
 
     with cluster(dask) as executor, progress_bar("searching" if search else "certifying") as bar, prints_aside(json):
         result = certify(
-            network,
+            load_network(network, format=format),
             router,
             up_to=up_to,
             faults=faults,
@@ -53,12 +55,11 @@ def command(
             search=search,
             seed=seed,
             max_messages=max_messages,
-            format=format,
             workers=workers,
             executor=executor,
             progress=bar,
         )
-    tried = f"{result.fault_sets:,} fault set{'' if result.fault_sets == 1 else 's'}"
+    tried = counted(result.fault_sets, "random trial" if search else "fault set")
     scope = f"at most {up_to:,} failed ({result.unit})"
     if json:
         print_json(result)
@@ -70,7 +71,7 @@ def command(
         say(f"Proved: {router} delivers between every reachable pair{within}, with {scope}.")
         say(f"Tried all {tried}. Most hops: {result.max_hops}. Worst stretch: {result.worst_stretch:.4g}.")
     else:
-        say(f"No counterexample found in {search:g} s, among {tried} with {scope}. This is not a proof.")
+        say(f"No counterexample found in {search:g} s, in {tried} with {scope}. This is not a proof.")
     return int(result.holds is False)
 
 
@@ -78,15 +79,15 @@ def _print_counterexample(router: str, example: "Counterexample", how_small: str
     failed = example.groups or [
         *(f"node {node}" for node in example.nodes),
         *(f"link {first} – {second}" for first, second in example.links),
+        *(f"the cable on port {port} of {switch}" for switch, port in example.ports),
     ]
-    say(f"Counterexample: {router} fails with {example.size:,} fault{'' if example.size == 1 else 's'}.")
+    say(f"Counterexample: {router} fails with {counted(example.size, 'fault')}.")
     for each in failed:
         say(f"  {each}")
-    hops = f"{example.hops} hop{'' if example.hops == 1 else 's'}"
+    hops = counted(example.hops, "hop")
     best = f"the shortest live path has {example.shortest}"
     say(how_small)
     say()
     say(f"From {example.source} to {example.target}: {example.outcome} after {hops}; {best}")
     say("  " + " → ".join(example.path))
-    say()
-    say(example.command)
+    say(f"\n{example.command}")

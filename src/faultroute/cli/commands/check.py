@@ -23,10 +23,12 @@ def command(
     max_messages
         Prove each guarantee for as many faults as this many messages cover.
     """
+    from faultroute.formats.loading import load_network
     from faultroute.studies.check import check
 
+    loaded = load_network(network, format=format)
     with progress_bar("checking") as progress, prints_aside(json):
-        result = check(network, router, seed=seed, max_messages=max_messages, format=format, progress=progress)
+        result = check(loaded, router, seed=seed, max_messages=max_messages, progress=progress)
     if json:
         print_json(result)
         return int(not result.holds)

@@ -51,6 +51,7 @@ def command(
     from faultroute.studies.audit import Audit, audit
     from faultroute.studies.evaluate import Evaluation, evaluate
     from faultroute.studies.route import route as send
+    from faultroute.support.specs import Spec
     from faultroute.views.drawing.figure import draw
     from faultroute.views.layouts.choosing import check_drawable
     from faultroute.views.style import check_figure_path
@@ -63,8 +64,10 @@ def command(
     faults = fault_options.apply(loaded)
     result: Audit | Evaluation | None = None
     with progress_bar("routing", enabled=load or cycle) as progress, prints_aside(json):
-        chosen = [*routers, f"tables:{tables}"] if tables else routers or "shortest"
-        routes = send(loaded, *route, chosen, faults=faults) if route else ()
+        chosen: list[str | Spec] = list(routers)
+        if tables:  # Not parsed from text, since a path may hold commas.
+            chosen.append(Spec(f"tables:{tables}", "tables", (str(tables),), {}))
+        routes = send(loaded, *route, chosen or "shortest", faults=faults) if route else ()
         if (load or cycle) and routers:
             [result] = evaluate(loaded, routers, faults=faults, traffic=traffic, progress=progress)
         elif load or cycle:

@@ -32,15 +32,13 @@ def command(
         Only print the page's address.
     """
     from faultroute.formats.loading import load_network
-    from faultroute.views.explorer.launch import start
+    from faultroute.views.explorer.launch import explore
     from faultroute.views.layouts.choosing import check_drawable
 
     loaded = load_network(network, format=format)
     check_drawable(loaded)
     faults = fault_options.apply(loaded)
-    explorer = start(
-        loaded, routers, faults, layout=layout, spec=network, format=format, port=port, browser=not no_browser
-    )
+    explorer = explore(loaded, routers, faults=faults, layout=layout, port=port, browser=not no_browser)
     if json:
         print_json({"url": explorer.url})
     else:

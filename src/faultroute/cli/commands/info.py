@@ -5,6 +5,7 @@ from cyclopts import Parameter
 
 from faultroute.cli.options import NO_FAULTS, FaultOptions, Format, Json, NetworkArgument
 from faultroute.cli.output import cell, print_facts, print_json, print_table, prints_aside, progress_bar, say
+from faultroute.support.words import counted
 
 if TYPE_CHECKING:
     from faultroute.analysis.mesh_conditions import MeshConditions
@@ -66,8 +67,8 @@ def _basics(found: "Info") -> dict[str, str]:
     def beside(value: object, remark: str, wanted: object) -> str:
         return f"{cell(value)} ({remark})" if wanted else cell(value)
 
-    degrees = [f"{degree} ({_counted(count, 'node')})" for degree, count in found.degree_counts.items()]
-    pieces = f"{found.components:,} components; the largest has {_counted(found.largest_component, 'node')}"
+    degrees = [f"{degree} ({counted(count, 'node')})" for degree, count in found.degree_counts.items()]
+    pieces = f"{found.components:,} components; the largest has {counted(found.largest_component, 'node')}"
     moore, sampled = found.moore_diameter, found.sampled_sources
     return {
         "network": found.network,
@@ -78,7 +79,7 @@ def _basics(found: "Info") -> dict[str, str]:
         if 0 < len(degrees) <= 4
         else f"{cell(found.min_degree)} to {cell(found.max_degree)}",
         "connected": beside(found.connected, pieces, found.components > 1),
-        **({"distances from": f"a sample of {_counted(sampled, 'node')}"} if sampled else {}),
+        **({"distances from": f"a sample of {counted(sampled, 'node')}"} if sampled else {}),
         "diameter, at least" if sampled else "diameter": beside(found.diameter, f"Moore bound {moore}", moore),
         "mean distance": beside(found.mean_distance, f"Moore bound {cell(found.moore_mean_distance)}", moore),
     }
@@ -92,12 +93,8 @@ def _cuts(found: "FullInfo") -> dict[str, str]:
         "link connectivity": _listed([" – ".join(ends) for ends in found.link_cut]),
         "cut nodes": _listed(found.cut_nodes),
         "bridges": _listed([" – ".join(ends) for ends in found.bridges]),
-        "bisection width": f"{_counted(low, 'link')} (exact)" if low == high else bounds,
+        "bisection width": f"{counted(low, 'link')} (exact)" if low == high else bounds,
     }
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -2,6 +2,7 @@ from typing import TYPE_CHECKING, Any
 
 from faultroute.cli.options import NO_FAULTS, FaultOptions, Format, Interpret, Json, NetworkArgument, Routers
 from faultroute.cli.output import cell, print_json, print_table, prints_aside, say
+from faultroute.support.words import counted
 
 if TYPE_CHECKING:
     from faultroute.studies.route import Route
@@ -49,7 +50,7 @@ def command(
 
 
 def _print_route(route: "Route") -> None:
-    hops = f"{route.hops} hop{'' if route.hops == 1 else 's'}"
+    hops = counted(route.hops, "hop")
     best = "" if route.shortest is None else f"; the shortest live path has {route.shortest}"
     say(f"{route.router}: {route.outcome} {'in' if route.outcome == 'delivered' else 'after'} {hops}{best}")
     say("  " + " → ".join(route.path))

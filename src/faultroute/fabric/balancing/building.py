@@ -11,10 +11,9 @@ from faultroute.fabric.balancing.search import Search
 from faultroute.graph.faults import Faults
 from faultroute.support.arrays import Indices
 from faultroute.support.errors import InputError
-from faultroute.support.limits import check_table
+from faultroute.support.limits import MAX_LANES, check_table
 from faultroute.support.progress import Progress, silent
 
-MAX_LANES = 15
 MAX_EFFORT = 100
 _BYTES_PER_ENTRY = 32
 _SWITCH_CHATTER = 0.1

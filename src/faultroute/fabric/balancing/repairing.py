@@ -12,7 +12,7 @@ from faultroute.fabric.balancing.grafting import may_graft
 from faultroute.fabric.balancing.orders import order_tolls
 from faultroute.fabric.balancing.parts import connected_parts
 from faultroute.fabric.balancing.problem import NO_EXIT, Destinations, Graph, Part, Routes
-from faultroute.fabric.balancing.rerouting import Layout
+from faultroute.fabric.balancing.rerouting import Draft
 from faultroute.fabric.balancing.trees import carry_flows, gather_flows, grow_tree
 from faultroute.fabric.balancing.turn_sets import admit, has_cycle, turns_of
 from faultroute.graph.faults import Faults
@@ -48,22 +48,22 @@ def repair_routes(
         for done, lane in enumerate(lanes := np.unique(repair.old.lanes)):
             progress(done, len(lanes))
             repair.mend_lane(np.flatnonzero(repair.old.lanes == lane))
-        part.export(repair.layout.routes, numbers, routes)
+        part.export(repair.draft.routes, numbers, routes)
     return routes
 
 
 class _Repair:
-    """The routes of one part, as they turn from `old` into those of `layout`."""
+    """The routes of one part, as they turn from `old` into those of `draft`."""
 
     def __init__(self, part: Part, destinations: Destinations, old: Routes) -> None:
         self.part, self.graph, self.destinations, self.old = part, part.graph, destinations, old
         old.exits[np.arange(len(old.exits)), destinations.targets] = NO_EXIT
-        self.layout = Layout(part.graph, destinations, part.drain_tolls)
-        self.layout.routes = old.copy()
-        self.loads = self.layout.loads(_SQUARINGS)
+        self.draft = Draft(part.graph, destinations, part.drain_tolls)
+        self.draft.routes = old.copy()
+        self.loads = self.draft.loads(_SQUARINGS)
         for destination in range(len(old.exits)):
             self._carry(destination, 1.0)
-        self.loads = self.layout.loads(_SQUARINGS)  # Again, now that the peak is known.
+        self.loads = self.draft.loads(_SQUARINGS)  # Again, now that the peak is known.
 
     def mend_lane(self, members: Integers) -> None:
         """Give each destination in `members`, which make up one lane, a sound tree."""
@@ -105,16 +105,16 @@ class _Repair:
         changes[old[kept]] = 0.0
         exits = np.empty_like(old)
         prices = np.minimum(self.loads.prices, _HIGHEST_PRICE) + changes
-        return exits if grow_tree(self.graph, prices, tolls, int(target), exits, self.layout.scratch) else None
+        return exits if grow_tree(self.graph, prices, tolls, int(target), exits, self.draft.scratch) else None
 
     def _adopt(self, destination: int, exits: Indices, tolls: Floats) -> None:
         _restore_entries(self.graph, tolls, self.old.exits[destination], exits)
         self._carry(destination, -1.0)
-        self.layout.routes.exits[destination] = exits
+        self.draft.routes.exits[destination] = exits
         self._carry(destination, 1.0)
 
     def _carry(self, destination: int, sign: float) -> None:
-        exits, scratch = self.layout.routes.exits[destination], self.layout.scratch
+        exits, scratch = self.draft.routes.exits[destination], self.draft.scratch
         gather_flows(self.graph, exits, self.destinations.volumes[self.destinations.rows[destination]], scratch)
         carry_flows(self.graph, self.loads, exits, scratch.flows, sign)
 

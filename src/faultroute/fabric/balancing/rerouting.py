@@ -12,7 +12,7 @@ from faultroute.support.compiling import kernel
 _UNROUTED = -1
 
 
-class Layout:
+class Draft:
     """Routes in the making, the loads that they cause, and the turn tolls of each lane."""
 
     def __init__(self, graph: Graph, destinations: Destinations, tolls: Floats) -> None:

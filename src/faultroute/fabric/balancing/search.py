@@ -10,7 +10,7 @@ import numpy as np
 
 from faultroute.fabric.balancing.orders import STYLES, draw_order, order_tolls
 from faultroute.fabric.balancing.problem import Destinations, Part, Routes
-from faultroute.fabric.balancing.rerouting import Layout
+from faultroute.fabric.balancing.rerouting import Draft
 from faultroute.fabric.balancing.starts import start_from_trunks, start_greedily
 from faultroute.fabric.balancing.trees import grow_tree
 from faultroute.support.arrays import Floats, Integers
@@ -57,41 +57,41 @@ class Search:
 
     def run(self, lanes: int, progress: Progress) -> None:
         steps = lanes + _RACE_STEPS
-        layout = self._race(lambda done, total: progress(_RACE_STEPS * done / total, steps))
-        self._descend(layout, _REFINING)
+        draft = self._race(lambda done, total: progress(_RACE_STEPS * done / total, steps))
+        self._descend(draft, _REFINING)
         peaks = []
         for lane in range(1, lanes):
             progress(_RACE_STEPS + lane, steps)
             peaks.append(self.score[0])
             if peaks.count(self.score[0]) > _USELESS_LANES:
                 return
-            layout.tolls = np.vstack([layout.tolls, self._most_helpful_tolls(layout)])
-            self._pass(layout, _NEW_LANE[0], np.full(self.count, lane))
-            self._descend(layout, _NEW_LANE, max(self.thrift, 1 / 3))
+            draft.tolls = np.vstack([draft.tolls, self._most_helpful_tolls(draft)])
+            self._pass(draft, _NEW_LANE[0], np.full(self.count, lane))
+            self._descend(draft, _NEW_LANE, max(self.thrift, 1 / 3))
 
     def route_aside(self, others: Destinations, lanes: Integers) -> Routes:
         """Route destinations that get none of the traffic, in the given lanes, balanced among themselves."""
-        layout = Layout(self.part.graph, others, self.tolls)
-        start_greedily(layout, lanes, self.rng)
+        draft = Draft(self.part.graph, others, self.tolls)
+        start_greedily(draft, lanes, self.rng)
         for squarings in _SIDE_TRAFFIC:
-            layout.reroute(self.rng.permutation(len(lanes)), lanes, layout.loads(squarings))
-        return layout.routes
+            draft.reroute(self.rng.permutation(len(lanes)), lanes, draft.loads(squarings))
+        return draft.routes
 
-    def _race(self, progress: Progress) -> Layout:
+    def _race(self, progress: Progress) -> Draft:
         styles = [*STYLES] * math.ceil(_ROOTS_PER_STYLE * self.effort * self.thrift)
-        finalists = [Layout(self.part.graph, self.destinations, self._draw_tolls("layered", best_cabled=True))]
+        finalists = [Draft(self.part.graph, self.destinations, self._draw_tolls("layered", best_cabled=True))]
         start_from_trunks(finalists[0], self.part)
         self._record(finalists[0])
         self._descend(finalists[0], _HEAT)
         for done, style in enumerate(styles):
             progress(done, len(styles))
-            layout = Layout(self.part.graph, self.destinations, self._draw_tolls(style))
-            start_greedily(layout, np.zeros(self.count, np.int64), self.rng)
-            if layout.score[0] < _HOPELESS * self.score[0]:
-                self._descend(layout, _HEAT)
-                finalists = sorted([*finalists, layout], key=lambda each: each.score)[:_FINALISTS]
-        for layout in finalists:
-            self._descend(layout, _FINAL)
+            draft = Draft(self.part.graph, self.destinations, self._draw_tolls(style))
+            start_greedily(draft, np.zeros(self.count, np.int64), self.rng)
+            if draft.score[0] < _HOPELESS * self.score[0]:
+                self._descend(draft, _HEAT)
+                finalists = sorted([*finalists, draft], key=lambda each: each.score)[:_FINALISTS]
+        for draft in finalists:
+            self._descend(draft, _FINAL)
         return min(finalists, key=lambda each: each.score)
 
     def _draw_tolls(self, style: str, *, best_cabled: bool = False) -> Floats:
@@ -99,36 +99,36 @@ class Search:
         root = int(self.rng.choice(self.roots[degrees == degrees.max()] if best_cabled else self.roots))
         return order_tolls(self.part, draw_order(self.part, root, STYLES[style], self.rng))
 
-    def _most_helpful_tolls(self, layout: Layout) -> Floats:
+    def _most_helpful_tolls(self, draft: Draft) -> Floats:
         """Return the one of a few orders in which a sample of the traffic would travel cheapest, as loads stand."""
-        prices, exits = layout.loads(_NEW_LANE[0]).prices, np.empty(self.part.network.node_count, np.int32)
+        prices, exits = draft.loads(_NEW_LANE[0]).prices, np.empty(self.part.network.node_count, np.int32)
         sample = self.destinations.only(self.rng.permutation(self.count)[:_SAMPLED_DESTINATIONS])
 
         def fare(tolls: Floats) -> float:
             total = 0.0
             for target, row in zip(sample.targets.tolist(), sample.rows, strict=True):
-                grow_tree(layout.graph, prices, tolls, target, exits, layout.scratch)
-                total += (sample.volumes[row] * layout.scratch.costs).sum()
+                grow_tree(draft.graph, prices, tolls, target, exits, draft.scratch)
+                total += (sample.volumes[row] * draft.scratch.costs).sum()
             return total
 
         return min(map(self._draw_tolls, [*STYLES] * math.ceil(2 * self.effort)), key=fare)
 
-    def _descend(self, layout: Layout, schedule: tuple[int, ...], share: float = 1.0) -> None:
+    def _descend(self, draft: Draft, schedule: tuple[int, ...], share: float = 1.0) -> None:
         """Follow a schedule, stretched by the effort. Each pass offers every destination a random lane."""
         passes = math.ceil(len(schedule) * self.effort * share)
-        lowest, idle_passes = layout.score[0], 0
+        lowest, idle_passes = draft.score[0], 0
         for step in range(passes):
-            lanes = self.rng.integers(len(layout.tolls), size=self.count)
-            self._pass(layout, schedule[(2 * step + 1) * len(schedule) // (2 * passes)], lanes)
-            idle_passes = 0 if layout.score[0] < lowest else idle_passes + 1
-            lowest = min(lowest, layout.score[0])
+            lanes = self.rng.integers(len(draft.tolls), size=self.count)
+            self._pass(draft, schedule[(2 * step + 1) * len(schedule) // (2 * passes)], lanes)
+            idle_passes = 0 if draft.score[0] < lowest else idle_passes + 1
+            lowest = min(lowest, draft.score[0])
             if idle_passes >= _PATIENCE * max(1, self.effort):
                 return
 
-    def _pass(self, layout: Layout, squarings: int, lanes: Integers) -> None:
-        layout.reroute(self.rng.permutation(self.count), lanes, layout.loads(squarings))
-        self._record(layout)
+    def _pass(self, draft: Draft, squarings: int, lanes: Integers) -> None:
+        draft.reroute(self.rng.permutation(self.count), lanes, draft.loads(squarings))
+        self._record(draft)
 
-    def _record(self, layout: Layout) -> None:
-        if layout.score < self.score:
-            self.score, self.routes, self.tolls = layout.score, layout.routes.copy(), layout.tolls
+    def _record(self, draft: Draft) -> None:
+        if draft.score < self.score:
+            self.score, self.routes, self.tolls = draft.score, draft.routes.copy(), draft.tolls

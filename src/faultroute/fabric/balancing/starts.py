@@ -1,9 +1,9 @@
-"""Two ways to lay the first trees of a layout."""
+"""Two ways to lay the first trees of a draft."""
 
 import numpy as np
 
 from faultroute.fabric.balancing.problem import Part
-from faultroute.fabric.balancing.rerouting import Layout
+from faultroute.fabric.balancing.rerouting import Draft
 from faultroute.fabric.balancing.trees import carry_flows, gather_flows, grow_tree
 from faultroute.graph.distances import hop_counts
 from faultroute.graph.faults import Faults
@@ -15,28 +15,28 @@ _TRUNK_DISCOUNT = 0.1
 _LOAD_WEIGHT = 0.001
 
 
-def start_greedily(layout: Layout, lanes: Integers, rng: np.random.Generator) -> None:
+def start_greedily(draft: Draft, lanes: Integers, rng: np.random.Generator) -> None:
     """Give each destination the cheapest tree in its lane, under the load of those before it."""
-    layout.reroute(rng.permutation(len(lanes)), lanes, layout.loads(1, _likely_peak(layout)))
+    draft.reroute(rng.permutation(len(lanes)), lanes, draft.loads(1, _likely_peak(draft)))
 
 
-def start_from_trunks(layout: Layout, part: Part) -> None:
+def start_from_trunks(draft: Draft, part: Part) -> None:
     """Gather the traffic to each destination on one shortest path, the least loaded.
 
     This deals a fat tree's destinations evenly over its uplinks, which no sequence of small moves quite achieves.
     """
-    graph, destinations, scratch = layout.graph, layout.destinations, layout.scratch
-    loads, intact = layout.loads(1, _likely_peak(layout)), Faults.numbered(part.network)
+    graph, destinations, scratch = draft.graph, draft.destinations, draft.scratch
+    loads, intact = draft.loads(1, _likely_peak(draft)), Faults.numbered(part.network)
     for target in np.unique(destinations.targets).tolist():
         hops = hop_counts(intact, target)
         for destination in np.flatnonzero(destinations.targets == target):
-            exits = layout.routes.exits[destination]
+            exits = draft.routes.exits[destination]
             prices = 1 + _LOAD_WEIGHT * loads.prices
             prices[_trunk(part, hops, loads.prices, target)] -= _TRUNK_DISCOUNT
-            grow_tree(graph, prices, layout.tolls[0], target, exits, scratch)
+            grow_tree(graph, prices, draft.tolls[0], target, exits, scratch)
             gather_flows(graph, exits, destinations.volumes[destinations.rows[destination]], scratch)
             carry_flows(graph, loads, exits, scratch.flows, 1.0)
-    layout.routes.lanes[:] = 0
+    draft.routes.lanes[:] = 0
 
 
 def _trunk(part: Part, hops: Indices, prices: Floats, target: int) -> list[int]:
@@ -52,6 +52,6 @@ def _trunk(part: Part, hops: Indices, prices: Floats, target: int) -> list[int]:
         node = network.channel_nodes[trunk[-1]]
 
 
-def _likely_peak(layout: Layout) -> float:
-    destinations = layout.destinations
-    return _TYPICAL_HOPS * float(destinations.volumes.sum(axis=1)[destinations.rows].sum()) / len(layout.carried)
+def _likely_peak(draft: Draft) -> float:
+    destinations = draft.destinations
+    return _TYPICAL_HOPS * float(destinations.volumes.sum(axis=1)[destinations.rows].sum()) / len(draft.carried)

@@ -51,7 +51,7 @@ def declare(network: Network, state: Legs) -> Declaration:
     local = state.coarsest > 0
     return Declaration(
         knows="neighborhood" if local else "everything",
-        horizon=width + height - 1,
+        horizon=width + height - 1 if local else None,
         state_bits=2 * width * height + width + height if local else network.link_count,
         header_bits=bits_for(state.finest - state.coarsest + 2) if state.finest > state.coarsest else 0,
         rounds=width + height - 2 if local else None,

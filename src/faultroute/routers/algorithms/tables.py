@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from faultroute.fabric.tables import NO_ENTRY, addresses_of, lid_owners, port_channels
 from faultroute.formats.table_dumps import read_tables
 from faultroute.graph.network import Network
-from faultroute.routers.contract import DROP, MAX_LANES, Declaration, Message, Net
+from faultroute.routers.contract import DROP, Declaration, Message, Net
 from faultroute.routers.prices import bits_for
 from faultroute.support.arrays import Indices, read_only
 from faultroute.support.errors import InputError
+from faultroute.support.limits import MAX_LANES
 
 _NO_CHANNEL = -1
 _BITS_PER_ENTRY = 8

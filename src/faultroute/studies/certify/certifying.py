@@ -1,14 +1,15 @@
 """The question, its limits and its answer."""
 
 import math
-import os
 from concurrent.futures import Executor
 
+import numpy as np
+
+from faultroute.engine.pairs import Pairs
 from faultroute.faults.parts import Parts
 from faultroute.formats.loading import NetworkLike, load_network
-from faultroute.graph.network import Network
 from faultroute.routers.loading import RouterLike, load_router
-from faultroute.studies.certify.counterexamples import describe, happens_alone, replay_command, shrink
+from faultroute.studies.certify.counterexamples import command_for, describe, happens_alone, shrink
 from faultroute.studies.certify.exhausting import affordable_size, exhaust, pair_count, set_count
 from faultroute.studies.certify.hunting import Hunts, hunt_for
 from faultroute.studies.certify.results import Certificate, Counterexample
@@ -17,6 +18,7 @@ from faultroute.support.errors import InputError, RouterError
 from faultroute.support.progress import Progress, silent
 
 _COUNTABLE_SETS = 1e30
+_MESSAGES_TRIED_ALONE = 64
 
 
 def certify(
@@ -29,7 +31,6 @@ def certify(
     search: float | None = None,
     seed: int = 0,
     max_messages: float = 1e10,
-    format: str | None = None,
     workers: int | None = None,
     executor: Executor | None = None,
     progress: Progress = silent,
@@ -46,7 +47,7 @@ def certify(
     1
     """
     _check_options(up_to, max_stretch, search, max_messages)
-    loaded = load_network(network, format=format)
+    loaded = load_network(network)
     parts = Parts.load(loaded, faults)
     if search is None:
         _refuse_too_many(parts, up_to, max_messages)
@@ -58,10 +59,12 @@ def certify(
         found = hunt_for(search, Hunts(trial, up_to, seed), workers=workers, executor=executor, progress=progress)
     if found.failure:
         failure = found.failure if search is None else shrink(trial, found.failure)
-        example = _counterexample(trial, failure, replay_command(trial, failure, spec_of(network), format))
+        example = _counterexample(trial, failure)
         return Certificate(holds=False, fault_sets=found.fault_sets, counterexample=example, unit=parts.unit)
     if search is not None:
         return Certificate(holds=None, fault_sets=found.fault_sets, unit=parts.unit)
+    if trial.router.user_file:
+        _try_some_alone(trial, up_to, seed)
     return Certificate(
         holds=True,
         fault_sets=found.fault_sets,
@@ -69,10 +72,6 @@ def certify(
         worst_stretch=found.worst_stretch,
         unit=parts.unit,
     )
-
-
-def spec_of(network: NetworkLike) -> str:
-    return network.name if isinstance(network, Network) else os.fspath(network)
 
 
 def _check_options(up_to: int, max_stretch: float | None, search: float | None, max_messages: float) -> None:
@@ -104,13 +103,30 @@ def _refuse_too_many(parts: Parts, up_to: int, max_messages: float) -> None:
     )
 
 
-def _counterexample(trial: Trial, failure: Failure, command: str) -> Counterexample:
+def _counterexample(trial: Trial, failure: Failure) -> Counterexample:
     if not happens_alone(trial, failure):
         raise RouterError(
             f"router {trial.router.name} fails on a message only after other messages, and a route must not depend "
             "on those; faultroute check looks into that"
         )
     try:
-        return describe(trial, failure, command)
+        return describe(trial, failure)
     except RouterError as error:
-        raise RouterError(f"{error}\n  {command}") from error
+        raise _with_command(str(error), trial, failure) from error
+
+
+def _try_some_alone(trial: Trial, up_to: int, seed: int) -> None:
+    """The proof sent its messages one after another, which hides a router that needs earlier ones to fill its state."""
+    random, population = np.random.default_rng(seed % 2**64), len(trial.parts)
+    pairs = Pairs.drawn(trial.router.network, random, 1, _MESSAGES_TRIED_ALONE)
+    for source, target in zip(pairs.sources[0].tolist(), pairs.targets[0].tolist(), strict=True):
+        failed = random.choice(population, random.integers(min(up_to, population) + 1), replace=False)
+        failure = Failure(tuple(sorted(failed.tolist())), source, target)
+        if happens_alone(trial, failure):
+            problem = "fails on a message only when it is sent alone, and a route must not depend on other messages"
+            raise _with_command(f"router {trial.router.name} {problem}", trial, failure)
+
+
+def _with_command(problem: str, trial: Trial, failure: Failure) -> RouterError:
+    command = command_for(trial, failure)
+    return RouterError(f"{problem}\n  {command}" if command else problem)

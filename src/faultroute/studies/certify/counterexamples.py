@@ -7,9 +7,9 @@ import numpy as np
 from faultroute.engine.pairs import Pairs
 from faultroute.graph.naming import Place, label_of
 from faultroute.graph.network import Network
-from faultroute.studies.certify.results import Counterexample, named_faults
+from faultroute.studies.certify.results import Counterexample
 from faultroute.studies.certify.trials import Bench, Failure, Trial, first_failure
-from faultroute.studies.replay import route_command
+from faultroute.studies.replay import failed_cables, replay_command
 from faultroute.studies.route import route_with
 
 _CANDIDATES_AT_ONCE = 64
@@ -42,16 +42,17 @@ def endpoint(network: Network, number: int) -> Place:
     return Place(int(network.endpoint_nodes[number]), int(network.endpoint_hosts[number]))
 
 
-def describe(trial: Trial, failure: Failure, command: str) -> Counterexample:
+def describe(trial: Trial, failure: Failure) -> Counterexample:
     """Send the message once more, by itself, and say what happened. Raises `RouterError` if the contract is broken."""
     network, faults = trial.router.network, trial.parts.faults(failure.parts)
     source, target = endpoint(network, failure.source), endpoint(network, failure.target)
     route = route_with(trial.router, faults, source, target)
-    links, nodes = named_faults(faults)
+    labels, (pairs, ports) = network.labels, failed_cables(faults, faults.dead_links)
     return Counterexample(
         size=len(failure.parts),
-        links=links,
-        nodes=nodes,
+        links=[(labels[first], labels[second]) for first, second in pairs],
+        ports=[(labels[node], port) for node, port in ports],
+        nodes=[labels[node] for node in np.flatnonzero(faults.dead_nodes).tolist()],
         groups=[trial.parts.names[part] for part in failure.parts if trial.parts.names],
         source=label_of(network, source),
         target=label_of(network, target),
@@ -59,16 +60,14 @@ def describe(trial: Trial, failure: Failure, command: str) -> Counterexample:
         path=route.path,
         hops=route.hops,
         shortest=route.shortest,
-        command=command,
+        command=command_for(trial, failure),
         faults=faults,
     )
 
 
-def replay_command(trial: Trial, failure: Failure, network_spec: str, format: str | None) -> str:
-    ends = (endpoint(trial.router.network, end) for end in (failure.source, failure.target))
-    return route_command(
-        network_spec, trial.parts.faults(failure.parts), next(ends), next(ends), trial.router.name, format=format
-    )
+def command_for(trial: Trial, failure: Failure) -> str | None:
+    source, target = (endpoint(trial.router.network, end) for end in (failure.source, failure.target))
+    return replay_command([trial.router], trial.parts.faults(failure.parts), source, target)
 
 
 def happens_alone(trial: Trial, failure: Failure) -> bool:

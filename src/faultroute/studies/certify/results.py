@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from faultroute.graph.faults import Faults
 from faultroute.studies.route import Outcome
 
@@ -15,6 +13,9 @@ class Counterexample:
     size: int
     """The number of faults, as their model counts them."""
     links: list[tuple[str, str]]
+    """The pairs of switches that lost every cable between them."""
+    ports: list[tuple[str, int]]
+    """The other failed cables, each as a switch and its port."""
     nodes: list[str]
     groups: list[str]
     """The names of the failed groups or regions, if those are what was counted."""
@@ -25,8 +26,8 @@ class Counterexample:
     path: list[str]
     hops: int
     shortest: int | None
-    command: str
-    """The ``faultroute route`` command that replays it."""
+    command: str | None
+    """The ``faultroute route`` command that replays it; None if the network or router exists only in Python."""
     faults: Faults = field(repr=False, compare=False)
 
 
@@ -35,16 +36,10 @@ class Certificate:
     holds: bool | None
     """True is a proof. None says that a search found nothing."""
     fault_sets: int
-    """How many were tried, the empty set and any counterexample included."""
+    """How many were tried, the empty set and any counterexample included. A search counts repeats too."""
     counterexample: Counterexample | None = None
     max_hops: int | None = None
     """With a proof, the longest route under any of the fault sets."""
     worst_stretch: float | None = None
     """With a proof, the most that any one message's hops exceeded its shortest, as a ratio."""
     unit: str = field(repr=False)
-
-
-def named_faults(faults: Faults) -> tuple[list[tuple[str, str]], list[str]]:
-    labels = faults.network.labels
-    links = [(labels[first], labels[second]) for first, second in faults.network.link_ends[faults.dead_links].tolist()]
-    return links, [labels[node] for node in np.flatnonzero(faults.dead_nodes).tolist()]

@@ -6,7 +6,6 @@ from functools import partial
 
 from faultroute.formats.loading import NetworkLike, load_network
 from faultroute.routers.loading import RouterLike, load_router
-from faultroute.studies.certify.certifying import spec_of
 from faultroute.studies.certify.trials import Bench, Claim, Trial
 from faultroute.studies.check.guarantees import inspect_claim
 from faultroute.studies.check.header import inspect_header
@@ -28,7 +27,6 @@ def check(
     *,
     seed: int = 0,
     max_messages: float = 2e6,
-    format: str | None = None,
     progress: Progress = silent,
 ) -> Check:
     """Try to catch `router` breaking the contract or its own declaration, on one network.
@@ -41,7 +39,7 @@ def check(
     """
     if not max_messages > 0:
         raise InputError(f"the limit on messages must be positive, got {max_messages}")
-    subject = Subject(load_router(load_network(network, format=format), router), spec_of(network), format, seed)
+    subject = Subject(load_router(load_network(network), router), seed)
     Bench(Trial(subject.router, subject.parts, Claim()))  # Raises for a router that does not compile.
     plan = list(_plan(subject, max_messages))
     inspections: list[Inspection] = []
@@ -69,8 +67,10 @@ def _plan(subject: Subject, max_messages: float) -> Iterator[tuple[str, Callable
     yield "repeatable", partial(inspect_repeatable, subject)
     yield "interpreted", partial(inspect_interpreted, subject)
     if declared.knows == "neighborhood":
-        yield "horizon", Horizon(subject, "horizon", declared.horizon).inspect
-    if declared.knows == "summaries" and declared.rounds is not None:
+        yield "horizon", Horizon(subject, "horizon", declared.horizon or 1).inspect
+    elif declared.knows == "summaries" and declared.rounds is None:
+        yield "rounds", partial(Inspection, "rounds", None, "not declared, so there is no limit on what a node knows")
+    elif declared.knows == "summaries" and declared.rounds is not None:
         # News travels one hop in each round.
         yield "rounds", Horizon(subject, "rounds", declared.rounds + 1).inspect
     if declared.header_bits is not None:

@@ -4,13 +4,14 @@ import itertools
 from collections.abc import Sequence
 
 from faultroute.faults.parts import Parts
-from faultroute.studies.certify.counterexamples import describe, happens_alone, replay_command, shrink
+from faultroute.studies.certify.counterexamples import command_for, describe, happens_alone, shrink
 from faultroute.studies.certify.exhausting import affordable_size, exhaust, pair_count
 from faultroute.studies.certify.hunting import Hunt, Hunts
 from faultroute.studies.certify.trials import Claim, Failure, Finding, Trial
 from faultroute.studies.check.results import Inspection
 from faultroute.studies.check.subject import Subject
 from faultroute.support.errors import RouterError
+from faultroute.support.words import counted
 
 _HUNTS_PER_SIZE = 4
 _BATCH_BYTES = 2**17
@@ -34,11 +35,11 @@ def inspect_claim(
             found = _hunt(trial, wanted, subject.seed)
             hunted += found.fault_sets
         if found.failure:
-            return _problem(subject, name, trial, shrink(trial, found.failure))
+            return _problem(name, trial, shrink(trial, found.failure))
         if proved >= 0 and model != "mixed":
-            proofs.append(f"any {model}" if proved == len(parts) else _counted(proved, model))
+            proofs.append(f"any {model}" if proved == len(parts) else counted(proved, model.removesuffix("s")))
     tried = [f"proved for the loss of {' or '.join(proofs)}"] if proofs else []
-    tried += [f"survived a hunt through {hunted:,} {'more ' if proofs else ''}fault sets"] if hunted else []
+    tried += [f"survived a hunt of {counted(hunted, 'random trial')}"] if hunted else []
     return Inspection(name, True, "; ".join(tried))
 
 
@@ -56,19 +57,15 @@ def _hunt(trial: Trial, most_faults: int, seed: int) -> Finding:
     return found
 
 
-def _problem(subject: Subject, name: str, trial: Trial, failure: Failure) -> Inspection:
-    command = replay_command(trial, failure, subject.network_spec, subject.format)
+def _problem(name: str, trial: Trial, failure: Failure) -> Inspection:
+    commands = [command] if (command := command_for(trial, failure)) else []
     if not happens_alone(trial, failure):
         detail = "broken by a message that is fine when sent alone; is the router's state stale?"
-        return Inspection(name, False, detail, [command])
+        return Inspection(name, False, detail, commands)
     try:
-        example = describe(trial, failure, command)
+        example = describe(trial, failure)
     except RouterError as error:
-        return Inspection(name, False, str(error), [command])
+        return Inspection(name, False, str(error), commands)
     endings = {"delivered": f"took {example.hops} hops, where {example.shortest} would do", "dropped": "was dropped"}
     message = f"the message from {example.source} to {example.target} {endings.get(example.outcome, example.outcome)}"
-    return Inspection(name, False, f"with {_counted(example.size, 'faults')}, {message}", [command])
-
-
-def _counted(count: int, plural: str) -> str:
-    return f"{count:,} {plural[:-1] if count == 1 else plural}"
+    return Inspection(name, False, f"with {counted(example.size, 'fault')}, {message}", commands)

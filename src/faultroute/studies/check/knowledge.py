@@ -66,7 +66,7 @@ class Horizon:
             return self._parting(row, route.channels[:length])
 
         before, after = _narrow(sample.working[row], variant, lambda working: parting(working) is not None)
-        commands = [subject.command(row, working) for working in (before, after)]
+        commands = subject.commands(row, before) + subject.commands(row, after)
         return self._problem(row, self._deciders(row)[parting(after) or 0], before, after, commands)
 
     def _vary_single_steps(self) -> Inspection | None:
@@ -92,7 +92,7 @@ class Horizon:
                 working = subject.sample.working[row]
                 if answer(variant) != (port := answer(working)):
                     before, after = _narrow(working, variant, lambda between: answer(between) != port)
-                    problems.append(self._problem(row, node, before, after, [subject.command(row)]))
+                    problems.append(self._problem(row, node, before, after, subject.commands(row)))
             return router.functions.step(net, state, message, node, arrival)
 
         walker = Walker(

@@ -34,7 +34,7 @@ def _depends_on_history(subject: Subject, row: int) -> Inspection:
     detail = (
         f"{subject.message(row)} takes another route after other messages; is the router random, or its state stale?"
     )
-    return Inspection("repeatable", False, detail, [subject.command(row)])
+    return Inspection("repeatable", False, detail, subject.commands(row))
 
 
 def inspect_interpreted(subject: Subject) -> Inspection:
@@ -42,11 +42,10 @@ def inspect_interpreted(subject: Subject) -> Inspection:
     walks = subject.walk(subject.sample.take(rows), Walker(subject.router, subject.net, interpret=True))
     for row, route in zip(rows, decisions(walks), strict=True):
         if route != subject.sample_decisions[row]:
-            command = subject.command(row)
+            compiled = subject.commands(row)
+            interpreted = [command.replace(" route ", " route --interpret ", 1) for command in compiled]
             detail = f"{subject.message(row)} takes another route in plain Python; does a number overflow?"
-            return Inspection(
-                "interpreted", False, detail, [command, command.replace(" route ", " route --interpret ", 1)]
-            )
+            return Inspection("interpreted", False, detail, compiled + interpreted)
     return Inspection("interpreted", True, f"{len(rows):,} messages took the same routes in plain Python")
 
 

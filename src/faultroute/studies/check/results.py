@@ -12,7 +12,7 @@ class Inspection:
     detail: str
     """What was tried, or what went wrong."""
     commands: list[str] = field(default_factory=list)
-    """``faultroute route`` commands that show what went wrong."""
+    """``faultroute route`` commands that show what went wrong; none if the network or router exists only in Python."""
 
 
 @dataclass(frozen=True)

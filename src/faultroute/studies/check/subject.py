@@ -16,7 +16,7 @@ from faultroute.graph.net import Net, make_net
 from faultroute.routers.contract import DROP
 from faultroute.routers.loading import Router
 from faultroute.studies.certify.counterexamples import endpoint
-from faultroute.studies.replay import route_command
+from faultroute.studies.replay import replay_command
 from faultroute.support.arrays import Floats, Mask, read_only
 
 _RATES = (0, 0.01, 0.03, 0.06, 0.1, 0.2, 0.3, 0.5)
@@ -47,8 +47,6 @@ class Decisions(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Subject:
     router: Router
-    network_spec: str
-    format: str | None
     seed: int
 
     @cached_property
@@ -98,13 +96,12 @@ class Subject:
         source, target = (label_of(self.router.network, end) for end in self._ends(row))
         return f"the message from {source} to {target}"
 
-    def command(self, row: int, working: Mask | None = None) -> str:
-        """Return the command that sends a message of the sample, under its own faults or others."""
+    def commands(self, row: int, working: Mask | None = None) -> list[str]:
+        """Return the command that sends a message of the sample, under its own faults or others, if there is one."""
         failed = np.flatnonzero(~(self.sample.working[row] if working is None else working)).tolist()
         source, target = self._ends(row)
-        return route_command(
-            self.network_spec, self.parts.faults(failed), source, target, self.router.name, format=self.format
-        )
+        command = replay_command([self.router], self.parts.faults(failed), source, target)
+        return [command] if command else []
 
     def _ends(self, row: int) -> list[Place]:
         pairs = self.sample.pairs

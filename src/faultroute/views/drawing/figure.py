@@ -42,8 +42,8 @@ def draw(
 ) -> Figure:
     """Draw a network in the layout that suits it, on `axes` or on a new figure, and save it as `out` if given.
 
-    `routes` come from `route`, and bring their faults unless `faults` is given. `load` is a result of `evaluate` or
-    `audit`, and `cycle` is such a result's cycle. `partition` is the depth of a two-dimensional grid's mesh partition.
+    `routes` come from `route`, `load` is a result of `evaluate` or `audit`, and both bring their faults unless `faults`
+    is given. `cycle` is such a result's cycle. `partition` is the depth of a two-dimensional grid's mesh partition.
     Hosts fold into their switch, and parallel cables into one line.
 
     >>> draw("hypercube:3").axes[0].get_title()
@@ -53,7 +53,9 @@ def draw(
         check_figure_path(out)
     network, routes, cycle = load_network(network), [routes] if isinstance(routes, Route) else list(routes), cycle or ()
     _check_overlays(network, routes, load, cycle)
-    faults = faults_of(network, routes[0].faults if faults is None and routes else faults)
+    if faults is None and (overlay := routes[0] if routes else load):
+        faults = overlay.faults
+    faults = faults_of(network, faults)
     meshes = None if partition is None else _partition(network, partition, layout)
     hottest = load.hottest[:1] if load else ()
     canvas = open_canvas(lay_out(network, layout), faults, notable_nodes(faults, routes, [*cycle, *hottest]), axes)

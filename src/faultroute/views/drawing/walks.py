@@ -8,6 +8,7 @@ from matplotlib.collections import PolyCollection
 
 from faultroute.studies.link_load import Hop
 from faultroute.studies.route import Route
+from faultroute.support.words import counted
 from faultroute.views.drawing import inks
 from faultroute.views.drawing.canvas import Canvas
 from faultroute.views.layouts.curves import point_along, to_the_left
@@ -34,7 +35,7 @@ def draw_walks(canvas: Canvas, routes: Sequence[Route], cycle: Sequence[Hop]) ->
 
 
 def _summary(route: Route) -> str:
-    hops = f"{route.hops} hop{'' if route.hops == 1 else 's'}"
+    hops = counted(route.hops, "hop")
     return f"{route.router}: {route.outcome} {'in' if route.outcome == 'delivered' else 'after'} {hops}"
 
 

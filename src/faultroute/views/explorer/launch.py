@@ -1,6 +1,5 @@
 """Starting and stopping the explorer."""
 
-import os
 import webbrowser
 from collections.abc import Iterable
 from contextlib import suppress
@@ -56,41 +55,22 @@ def explore(
     *,
     faults: Faults | None = None,
     layout: LayoutName = "auto",
-    format: str | None = None,
     port: int = 0,
     browser: bool = True,
 ) -> Explorer:
     """Serve a page, to this machine only, on which to fail links and nodes and watch `routers` cope.
 
     It returns at once; a script ends with ``.wait()``. Without `routers`, the page offers every built-in one that
-    fits. `port` 0 takes any free one. The page's ``route`` command names the network as it is given here.
+    fits. `port` 0 takes any free one.
     """
-    loaded = load_network(network, format=format)
-    spec = loaded.name if isinstance(network, Network) else os.fspath(network)
-    return start(loaded, routers, faults, layout=layout, spec=spec, format=format, port=port, browser=browser)
-
-
-def start(
-    network: Network,
-    routers: RouterLike | Iterable[RouterLike],
-    faults: Faults | None,
-    *,
-    layout: LayoutName,
-    spec: str,
-    format: str | None,
-    port: int,
-    browser: bool,
-) -> Explorer:
-    """Explore a network that has been loaded from `spec` already."""
+    network = load_network(network)
     if find_spec("flask") is None:
         raise InputError("the explorer needs Flask; install it with: pip install 'faultroute[explore]'")
     if not 0 <= port <= _LAST_PORT:
         raise InputError(f"port must be from 0 to {_LAST_PORT}, got {port}")
     placed = lay_out(network, layout)
-    offers = [Offer(given, load_router(network, given), shown=True) for given in one_or_many(routers)]
-    explorer = Explorer(
-        Scene(placed, offers or _built_in_offers(network), faults_of(network, faults), spec, format), port
-    )
+    offers = [Offer(load_router(network, given), shown=True) for given in one_or_many(routers)]
+    explorer = Explorer(Scene(placed, offers or _built_in_offers(network), faults_of(network, faults)), port)
     if browser:
         webbrowser.open(explorer.url)
     return explorer
@@ -100,5 +80,5 @@ def _built_in_offers(network: Network) -> list[Offer]:
     offers = []
     for name in sorted(ROUTERS.names(), key=lambda name: name not in _SHOWN_AT_FIRST):
         with suppress(InputError):  # It does not fit the network, or needs options.
-            offers.append(Offer(name, load_router(network, name), shown=name in _SHOWN_AT_FIRST))
+            offers.append(Offer(load_router(network, name), shown=name in _SHOWN_AT_FIRST))
     return offers

@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import to_hex
 
+from faultroute.formats.traffic import load_traffic
 from faultroute.graph.distances import hop_counts
 from faultroute.graph.faults import Faults, faults_of
 from faultroute.graph.naming import NO_HOST, Place, label_of, matches
 from faultroute.graph.network import Network
-from faultroute.routers.loading import Router, RouterLike
+from faultroute.routers.loading import Router
 from faultroute.studies.audit import audit
-from faultroute.studies.evaluate import evaluate
-from faultroute.studies.replay import route_command
+from faultroute.studies.evaluate import evaluate_with
+from faultroute.studies.replay import replay_command
 from faultroute.studies.route import Route, route_with
 from faultroute.support.errors import InputError
 from faultroute.views.drawing import inks
@@ -39,7 +40,6 @@ _MOST_FOUND = 12
 class Offer:
     """A router that the page lists."""
 
-    given: RouterLike
     router: Router
     shown: bool
     """Whether it is ticked when the page opens."""
@@ -50,9 +50,6 @@ class Scene:
     layout: Layout
     offers: Sequence[Offer]
     opening_faults: Faults
-    spec: str
-    """With `format`, how a command names the network."""
-    format: str | None
 
     @property
     def network(self) -> Network:
@@ -98,7 +95,7 @@ class Scene:
             "ends": [label_of(self.network, end) for end in ends],
             "routes": [self._described(each, next(drawn)) if isinstance(each, Route) else each for each in attempts],
             "notable": notable_nodes(faults, routes),
-            "command": self._command(question, ends, routers) if routers else "",
+            "command": self._command(question, ends, routers),
         }
 
     def lettering(self, question: Question) -> Json:
@@ -122,7 +119,7 @@ class Scene:
         result = (
             audit(self.network, faults=faults)
             if position is None
-            else evaluate(self.network, [self.offers[position].given], faults=faults)[0]
+            else evaluate_with([self.offers[position].router], faults, load_traffic(self.network, None, 0))[0]
         )
         peaks = self.layout.wires.peak_loads(result.loads)
         return {
@@ -161,9 +158,8 @@ class Scene:
         }
 
     def _command(self, question: Question, ends: tuple[Place, Place], routers: list[Router]) -> str:
-        names = [router.name for router in routers]
-        words = shlex.split(route_command(self.spec, question.chosen_faults, *ends, names, format=self.format))
-        if question.random:
+        words = shlex.split(replay_command(routers, question.chosen_faults, *ends) or "")
+        if words and question.random:
             options_end = words.index("--") if "--" in words else len(words)
             words[options_end:options_end] = ["--fail", question.random, "--seed", str(question.seed)]
         return shlex.join(words)

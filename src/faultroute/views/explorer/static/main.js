@@ -75,7 +75,12 @@ async function showLoad() {
   await painted();
   byId("load-key").hidden = !choice;
   byId("load-verdict").textContent = "Sending every pair…";
-  load = choice ? await ask("load", { ...state, load: choice === EVEN_SPLIT ? null : Number(choice) }) : null;
+  try {
+    load = choice ? await ask("load", { ...state, load: choice === EVEN_SPLIT ? null : Number(choice) }) : null;
+  } catch (error) {
+    load = null;
+    byId("load-verdict").textContent = error.message;
+  }
   wires.showLoad(load);
   if (!load) return;
   [byId("least-load").textContent, byId("most-load").textContent] = load.range.map(rounded);
