@@ -73,12 +73,12 @@ def load_router(network: Network, router: RouterLike) -> Router:
         warn(f"router {recipe.text} seems to draw random numbers; the counts are right only if it is deterministic")
     try:
         state = recipe.build(network, RouterError)
+        with blamed_on(user_file, RouterError):
+            declaration = defined["declare"](network, state) if "declare" in defined else Declaration()
     except RouterError:
         raise
     except InputError as error:
         raise InputError(f"router {recipe.text}: {error}") from error
-    with blamed_on(user_file, RouterError):
-        declaration = defined["declare"](network, state) if "declare" in defined else Declaration()
     if not isinstance(declaration, Declaration):
         raise RouterError(f"{recipe.text}: declare must return a faultroute.Declaration")
     functions = Functions(**{name: defined[name] for name in Functions._fields if name in defined})
