@@ -143,12 +143,21 @@ def test_load_colors_the_links_and_follows_the_faults(visit):
     assert visitor.colors("#wires") > plain + 5
 
 
-def test_shift_click_fails_one_cable_of_several(visit):
-    visitor = visit(fr.Network.from_links(2, [(0, 1)] * 3), "shortest")
+def test_shift_click_fails_one_cable_of_several(visit, tmp_path):
+    trunk = tmp_path / "trunk.edges"
+    trunk.write_text("0 1\n" * 3)
+    visitor = visit(trunk, "shortest")
     visitor.settled().keyboard.down("Shift")
     visitor.click("0", "1")
     assert visitor.text("#labels text") == ["2/3"]
     assert visitor.text("#command")[0].endswith("--fail-port 0 0")
+
+
+def test_a_network_that_no_command_can_name_offers_no_command(visit):
+    visitor = visit(fr.Network.from_links(2, [(0, 1)]), "shortest")
+    assert visitor.text(".outcome") == ["delivered"]
+    assert visitor.text("#command") == [""]
+    assert visitor.page.is_disabled("#copy")
 
 
 def test_a_node_labeled_script_stays_text_everywhere(visit):
