@@ -123,6 +123,7 @@ def step_by_heading(net, state, message, node, arrival):
     return heading()
 
 
+@pytest.mark.slow
 def test_a_changed_global_is_compiled_again_and_is_a_new_experiment(monkeypatch, tmp_path):
     def sweep():
         return fr.sweep("torus:4x4", step_by_heading, rates=0, trials=1, out=tmp_path / "results.csv")[0]
@@ -144,6 +145,7 @@ def test_a_changed_setting_in_a_dict_is_a_new_experiment(tmp_path):
     assert [point.delivery for point in fr.read_results(tmp_path / "results.csv")] == [1, 0]
 
 
+@pytest.mark.slow
 def test_an_edit_to_an_imported_file_shows_in_the_same_process(tmp_path):
     (tmp_path / "mine.py").write_text(f"import bearings\n{STEP}    return bearings.pick()")
     for pick, first_hop in (("min", "1,0"), ("(max)", "0,1")):

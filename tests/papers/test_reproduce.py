@@ -18,16 +18,14 @@ ERRATA = {
     "routing-probabilities": 5,
     "scalability": 4,
 }
-QUICK = "node-path-vectors"
 
 
 def test_every_listed_paper_is_covered_here():
     assert [entry.name for entry in fr.catalog("papers")] == list(ERRATA)
 
 
-@pytest.mark.parametrize(
-    "paper", [pytest.param(name, marks=[] if name == QUICK else pytest.mark.slow) for name in ERRATA]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("paper", ERRATA)
 def test_a_paper_reproduces_and_its_errata_replay(cli, tmp_path, paper):
     run = cli("reproduce", paper, "--out", tmp_path / "new", "--trials", 1000, "--json")
 
@@ -46,20 +44,22 @@ def test_a_paper_reproduces_and_its_errata_replay(cli, tmp_path, paper):
         assert min(int(point["reachable"]) for point in points) >= 1000
 
 
+@pytest.mark.slow
 def test_a_value_that_comes_out_otherwise_exits_1(cli, monkeypatch):
     monkeypatch.setitem(tables.TABLE_4, "esv", [34, 41])
 
-    run = cli("reproduce", QUICK)
+    run = cli("reproduce", "node-path-vectors")
 
     [line] = [line for line in run.out.splitlines() if line.startswith("differs")]
     assert run.status == 1
     assert re.search("ESV +34 41 +34 40", line)
 
 
+@pytest.mark.slow
 def test_an_erratum_is_only_granted_if_its_counterexample_fails(monkeypatch):
     monkeypatch.setattr(node_path_vectors, "damaged_cube", lambda dimension, links: fr.fail(f"hypercube:{dimension}"))
 
-    verdicts = {row.claim: row.verdict for row in reproduce(QUICK)}
+    verdicts = {row.claim: row.verdict for row in reproduce("node-path-vectors")}
 
     assert (
         verdicts["OFTRS always finds a shortest path"] == verdicts["OFTRS delivers whenever a path exists"] == "differs"
@@ -93,8 +93,9 @@ def test_the_shipped_values_are_the_printed_ones():
     ]
 
 
+@pytest.mark.slow
 def test_a_paper_named_twice_runs_once():
-    assert reproduce([QUICK, "Node_Path_Vectors"]) == reproduce(QUICK)
+    assert reproduce(["node-path-vectors", "Node_Path_Vectors"]) == reproduce("node-path-vectors")
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,8 @@ from faultroute.routers.loading import load_router
 from faultroute.studies.route import route_with
 from tests.oracle import Oracle, damaged_networks
 
+pytestmark = pytest.mark.slow
+
 
 def path(network, source, target, router, **failed):
     return fr.route(network, source, target, router, faults=fr.fail(network, **failed))[0].path

@@ -19,6 +19,8 @@ from faultroute.studies.sweep import sweep
 from faultroute.support.errors import InputError
 from tests.papers_data import expected
 
+pytestmark = pytest.mark.slow
+
 ENTRIES = {entry["id"]: entry for entry in expected("mesh-connected-tori")["entries"]}
 
 

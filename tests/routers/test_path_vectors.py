@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 import faultroute as fr
 from tests.papers_data import expected
 
+pytestmark = pytest.mark.slow
+
 PAPER = expected("node-path-vectors")
 CASES = PAPER["cases"]
 ROUTERS = {"converged_vectors": "npv", "safety_levels": "safety-level", "safety_vectors": "safety-vector"}

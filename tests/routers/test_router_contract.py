@@ -28,7 +28,7 @@ NETWORKS = [
 ]
 NEEDED_OPTIONS = {"tables": (f"path={FABRICS / 'ring5-loop-free.lfts'}", [RING])}
 MORE_SPECS = {"lookahead": ["lookahead:1", "lookahead:3"]}
-QUICK = {"dfs", "greedy", "lookahead", "shortest", "stale"}
+QUICK = {"dfs", "greedy", "shortest", "stale"}
 """Other quick tests compile these anyway."""
 
 

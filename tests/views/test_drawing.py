@@ -157,6 +157,7 @@ def test_a_load_brings_its_faults():
     assert names_at(figure, drawn(figure, "failed-nodes").get_offsets()) == ["1,1"]
 
 
+@pytest.mark.slow
 def test_the_command_follows_tables_whose_path_holds_a_comma(cli, tmp_path):
     folder, picture = tmp_path / "run,a=1", tmp_path / "route.svg"
     fr.build_tables("torus:3x3", out=folder)

@@ -59,6 +59,7 @@ def test_an_honest_router_passes_every_inspection():
         ("bounces", ["survives_links", "survives_nodes", "loop_free"]),
     ],
 )
+@pytest.mark.slow
 def test_each_cheat_is_caught_and_nothing_else_is_blamed(cheat, claims):
     result = checked(cheat)
 
@@ -66,6 +67,7 @@ def test_each_cheat_is_caught_and_nothing_else_is_blamed(cheat, claims):
     assert [problem.claim for problem in result.problems] == claims
 
 
+@pytest.mark.slow
 def test_a_guarantee_that_breaks_only_under_many_faults_is_caught_in_a_large_network():
     problem = checked("gives-up-when-cornered", "hypercube:7").problems[0]
 
@@ -96,6 +98,7 @@ def test_a_horizon_that_covers_the_network_is_not_called_tested():
     assert horizon.holds is None
 
 
+@pytest.mark.slow
 def test_the_command_exits_with_1_for_a_problem(cli):
     question = ["check", "hypercube:2", "-r"]
     honest, cheat = (cli(*question, f"{CHEATS}:{name}", "--json") for name in ("none", "bounces"))
