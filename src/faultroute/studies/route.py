@@ -16,6 +16,7 @@ from faultroute.graph.network import Network
 from faultroute.routers.contract import NodeNumber
 from faultroute.routers.loading import Router, RouterLike, load_routers
 from faultroute.studies.rows import Rows
+from faultroute.support.words import counted
 
 Outcome = Literal["delivered", "dropped", "looped", "unreachable"]
 OUTCOMES: dict[int, Outcome] = {DELIVERED: "delivered", DROPPED: "dropped", LOOPED: "looped"}
@@ -57,6 +58,11 @@ class Route:
 
     def _repr_html_(self) -> str | None:
         return Rows([self])._repr_html_()
+
+
+def headline(route: Route) -> str:
+    preposition = "in" if route.outcome == "delivered" else "after"
+    return f"{route.router}: {route.outcome} {preposition} {counted(route.hops, 'hop')}"
 
 
 def route(

@@ -2,7 +2,6 @@ from typing import TYPE_CHECKING, Any
 
 from faultroute.cli.options import NO_FAULTS, FaultOptions, Format, Interpret, Json, NetworkArgument, Routers
 from faultroute.cli.output import cell, print_json, print_table, prints_aside, say
-from faultroute.support.words import counted
 
 if TYPE_CHECKING:
     from faultroute.studies.route import Route
@@ -50,9 +49,10 @@ def command(
 
 
 def _print_route(route: "Route") -> None:
-    hops = counted(route.hops, "hop")
+    from faultroute.studies.route import headline
+
     best = "" if route.shortest is None else f"; the shortest live path has {route.shortest}"
-    say(f"{route.router}: {route.outcome} {'in' if route.outcome == 'delivered' else 'after'} {hops}{best}")
+    say(headline(route) + best)
     say("  " + " → ".join(route.path))
     if route.reason:
         say(f"  {route.reason}")

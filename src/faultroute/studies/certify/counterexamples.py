@@ -60,7 +60,7 @@ def describe(trial: Trial, failure: Failure) -> Counterexample:
         path=route.path,
         hops=route.hops,
         shortest=route.shortest,
-        command=command_for(trial, failure),
+        command=replay_command([trial.router], faults, source, target),
         faults=faults,
     )
 

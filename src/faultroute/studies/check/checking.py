@@ -68,11 +68,11 @@ def _plan(subject: Subject, max_messages: float) -> Iterator[tuple[str, Callable
     yield "interpreted", partial(inspect_interpreted, subject)
     if declared.knows == "neighborhood":
         yield "horizon", Horizon(subject, "horizon", declared.horizon or 1).inspect
-    elif declared.knows == "summaries" and declared.rounds is None:
-        yield "rounds", partial(Inspection, "rounds", None, "not declared, so there is no limit on what a node knows")
     elif declared.knows == "summaries" and declared.rounds is not None:
         # News travels one hop in each round.
         yield "rounds", Horizon(subject, "rounds", declared.rounds + 1).inspect
+    elif declared.knows == "summaries":
+        yield "rounds", partial(Inspection, "rounds", None, "not declared, so there is no limit on what a node knows")
     if declared.header_bits is not None:
         yield "header_bits", partial(inspect_header, subject, declared.header_bits)
     for model, most_faults in (("links", declared.survives_links), ("nodes", declared.survives_nodes)):

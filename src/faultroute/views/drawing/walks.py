@@ -7,8 +7,7 @@ import numpy as np
 from matplotlib.collections import PolyCollection
 
 from faultroute.studies.link_load import Hop
-from faultroute.studies.route import Route
-from faultroute.support.words import counted
+from faultroute.studies.route import Route, headline
 from faultroute.views.drawing import inks
 from faultroute.views.drawing.canvas import Canvas
 from faultroute.views.layouts.curves import point_along, to_the_left
@@ -30,13 +29,8 @@ def draw_walks(canvas: Canvas, routes: Sequence[Route], cycle: Sequence[Hop]) ->
     for position, (route, hops) in enumerate(zip(routes, route_hops, strict=True)):
         color, dashes = inks.route_color(position), _DASHES[position % len(_DASHES)]
         _draw_hops(canvas, hops, f"route-{position}", color, width, dashes)
-        canvas.explain(_summary(route), color=color, linestyle=dashes, linewidth=width)
+        canvas.explain(headline(route), color=color, linestyle=dashes, linewidth=width)
     _mark_ends(canvas, routes)
-
-
-def _summary(route: Route) -> str:
-    hops = counted(route.hops, "hop")
-    return f"{route.router}: {route.outcome} {'in' if route.outcome == 'delivered' else 'after'} {hops}"
 
 
 def _draw_hops(canvas: Canvas, hops: list[Strokes], name: str, color: str, width: float, dashes: object) -> None:

@@ -119,7 +119,7 @@ class Scene:
         result = (
             audit(self.network, faults=faults)
             if position is None
-            else evaluate_with([self.offers[position].router], faults, load_traffic(self.network, None, 0))[0]
+            else evaluate_with([self.offers[position].router], faults, load_traffic(self.network))[0]
         )
         peaks = self.layout.wires.peak_loads(result.loads)
         return {
